@@ -1,0 +1,69 @@
+# How the project's libraries and commands are compiled and linked.
+
+find_program(LOOPY_CCACHE ccache)
+if(LOOPY_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env
+      CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+      ${LOOPY_CCACHE})
+endif()
+
+# libstdc++ 12 calls a deprecated function in its own std::stable_sort.
+add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers
+                    -Wno-deprecated-declarations
+                    $<$<BOOL:${LOOPY_WARNINGS_AS_ERRORS}>:-Werror>
+                    "$<$<COMPILE_LANG_AND_ID:CXX,Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+
+# Gives `target` the project's and MLIR's headers.
+function(loopy_use_mlir target)
+  target_include_directories(${target} PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+  target_include_directories(${target} SYSTEM PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include> ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
+  target_compile_options(${target} PRIVATE -fno-exceptions -fvisibility-inlines-hidden)
+  # libLLVM exports Polly's copy of isl, so ours must come first.
+  target_link_libraries(${target} PUBLIC ${LOOPY_ISL_LIBRARY} MLIR LLVM)
+endfunction()
+
+# Upstream's headers take ten times longer to parse than a typical source file.
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/Precompiled.cpp CONTENT "")
+add_library(LoopyPrecompiled OBJECT ${PROJECT_BINARY_DIR}/Precompiled.cpp)
+loopy_use_mlir(LoopyPrecompiled)
+target_precompile_headers(LoopyPrecompiled PRIVATE
+  <llvm/ADT/MapVector.h> <llvm/ADT/StringExtras.h> <llvm/ADT/TypeSwitch.h>
+  <llvm/Support/FormatVariadic.h> <llvm/Support/JSON.h>
+  <mlir/Dialect/Arith/IR/Arith.h> <mlir/Dialect/Complex/IR/Complex.h>
+  <mlir/Dialect/Func/IR/FuncOps.h> <mlir/Dialect/GPU/IR/GPUDialect.h>
+  <mlir/Dialect/LLVMIR/LLVMDialect.h> <mlir/Dialect/Math/IR/Math.h>
+  <mlir/Dialect/MemRef/IR/MemRef.h> <mlir/Dialect/SCF/IR/SCF.h>
+  <mlir/Dialect/Vector/IR/VectorOps.h> <mlir/IR/DialectImplementation.h>
+  <mlir/IR/IRMapping.h> <mlir/IR/Matchers.h> <mlir/Pass/Pass.h> <mlir/Pass/PassManager.h>
+  <mlir/Transforms/DialectConversion.h>)
+
+function(loopy_configure_target target)
+  target_link_libraries(${target} PUBLIC ${ARGN})
+  loopy_use_mlir(${target})
+  target_precompile_headers(${target} REUSE_FROM LoopyPrecompiled)
+  add_dependencies(${target} LoopyIncGen)
+endfunction()
+
+# loopy_add_library(Analysis LoopyDialect) builds LoopyAnalysis from the sources under Analysis/.
+function(loopy_add_library folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(sources)
+    add_library(Loopy${folder} STATIC ${sources})
+    loopy_configure_target(Loopy${folder} ${ARGN})
+  else()
+    add_library(Loopy${folder} INTERFACE)
+    target_link_libraries(Loopy${folder} INTERFACE ${ARGN})
+  endif()
+endfunction()
+
+# loopy_add_command(loopy-opt LoopyTools) builds a command from the current folder's sources.
+function(loopy_add_command name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(${name} ${sources})
+  loopy_configure_target(${name} ${ARGN})
+  # The precompiled header is built as -fPIC, and -fPIE would not match it.
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+  target_compile_options(${name} PRIVATE -fPIC)
+endfunction()

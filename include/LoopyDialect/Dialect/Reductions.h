@@ -1,0 +1,28 @@
+// The arithmetic of each kind of reduction.
+
+#ifndef LOOPYDIALECT_DIALECT_REDUCTIONS_H
+#define LOOPYDIALECT_DIALECT_REDUCTIONS_H
+
+#include "LoopyDialect/Dialect/Loopy.h"
+
+namespace mlir::loopy {
+
+/// Whether the reduction has a second result: an index or a segment flag.
+bool hasTwoResults(ReductionKind kind);
+
+/// The results of reducing nothing. `argmin` and `argmax` give the index -1,
+/// and for any further types, which are keys, the largest value.
+SmallVector<Value> buildNeutral(OpBuilder &builder, Location loc,
+                                ReductionKind kind, bool isUnsigned,
+                                TypeRange types);
+
+/// Combines the results so far with the next values. For `argmin` and `argmax`
+/// a tie goes to `earlier` (unless that is still neutral) or, if keys follow
+/// the index, to the least keys.
+SmallVector<Value> buildCombination(OpBuilder &builder, Location loc,
+                                    ReductionKind kind, bool isUnsigned,
+                                    ValueRange earlier, ValueRange later);
+
+} // namespace mlir::loopy
+
+#endif

@@ -1,0 +1,34 @@
+// What the commands share: registration, and reading and writing files.
+
+#ifndef LOOPYDIALECT_TOOLS_DRIVER_H
+#define LOOPYDIALECT_TOOLS_DRIVER_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+#include "llvm/Support/SourceMgr.h"
+
+namespace mlir::loopy {
+
+/// Registers the project's passes and upstream's with the global registry.
+void registerCommandPasses();
+
+/// Adds the loopy dialect and all of upstream's, with their extensions.
+void registerCommandDialects(DialectRegistry &registry);
+
+/// Whether `buffer` holds a `.knl` file: by its name, or else by its first
+/// word.
+bool isKernelFile(const llvm::MemoryBuffer &buffer);
+
+/// Reads the main buffer of `sources` as `.knl`, MLIR text or bytecode.
+OwningOpRef<ModuleOp>
+loadModule(const std::shared_ptr<llvm::SourceMgr> &sources,
+           MLIRContext *context);
+
+/// Writes `path`, or standard output for `-`. If `write` or the disk fails, an
+/// existing file stays as it was. A failure of the disk is printed.
+LogicalResult writeOutput(StringRef path,
+                          function_ref<LogicalResult(raw_ostream &)> write);
+
+} // namespace mlir::loopy
+
+#endif

@@ -1,0 +1,26 @@
+// The stages between a transformed kernel and its lowering.
+
+#ifndef LOOPYDIALECT_TRANSFORMS_PREPARE_H
+#define LOOPYDIALECT_TRANSFORMS_PREPARE_H
+
+#include "LoopyDialect/Dialect/Loopy.h"
+
+namespace mlir::loopy {
+
+/// Settles what the user left open: inlines calls, expands rules, assigns
+/// `l.auto` axes, realizes reductions, gives each temporary an address space
+/// and gives private ones an axis for each lane iname. A second run changes
+/// nothing.
+LogicalResult prepareKernel(KernelOp kernel);
+
+/// Gives a prepared kernel its `loopy.schedule`, with local barriers, unless it
+/// has one. It does not look for races, so statistics work on a kernel that
+/// lowering would refuse.
+LogicalResult linearize(KernelOp kernel);
+
+/// Prepares, checks and linearizes a kernel. Lowering starts with this.
+LogicalResult finalizeKernel(KernelOp kernel);
+
+} // namespace mlir::loopy
+
+#endif

@@ -1,0 +1,216 @@
+// What instructions read and write, and which instances touch the same element.
+
+#include "LoopyDialect/Analysis/Accesses.h"
+#include "LoopyDialect/Dialect/Dtypes.h"
+#include "LoopyDialect/Dialect/Editing.h"
+#include "LoopyDialect/Dialect/Rules.h"
+#include "mlir/IR/Matchers.h"
+
+namespace mlir::loopy {
+
+using isl::own;
+
+SmallVector<Value> Access::getInames() const {
+  if (auto whole = dyn_cast<InstructionOp>(op))
+    return whole.getWithin();
+  return enclosingInames(op);
+}
+
+/// Visits each subarray of `call`, once for reading and once for writing as far
+/// as the function does these.
+static void forEachSubarray(CallOp call,
+                            function_ref<void(SubarrayOp, bool)> visit) {
+  SmallVector<VariableOp> formals = call.getCalleeOp().getArguments();
+  for (bool isWrite : {false, true})
+    for (auto [formal, actual] : llvm::zip(formals, call.getArguments()))
+      if (auto part = actual.getDefiningOp<SubarrayOp>())
+        if (formal.getRole() != (isWrite ? Role::Input : Role::Output))
+          visit(part, isWrite);
+}
+
+SmallVector<Access> collectAccesses(InstructionOp instruction,
+                                    const KernelSets &sets) {
+  SmallVector<Access> accesses;
+  auto addBounds = [&](ValueRange inames) {
+    for (Value bound : sets.dataParameters(inames))
+      accesses.push_back({instruction, instruction, asVariable(bound)});
+  };
+  addBounds(instruction.getWithin());
+  instruction.walk([&](Operation *op) {
+    if (auto load = dyn_cast<LoadOp>(op)) {
+      if (!load.getVariableOp().isScalarArgument())
+        accesses.push_back({op, instruction, load.getVariableOp(),
+                            load.getIndices(), load.getLinear()});
+    } else if (auto store = dyn_cast<StoreOp>(op)) {
+      bool isAtomic = store.getAtomic() == Atomicity::Update;
+      if (isAtomic)
+        for (Access &read : accesses)
+          read.isAtomic |=
+              read.variable == store.getVariableOp() &&
+              llvm::equal(read.indices, store.getIndices(), areEquivalent);
+      accesses.push_back({op, instruction, store.getVariableOp(),
+                          store.getIndices(), store.getLinear(), true,
+                          isAtomic});
+    } else if (auto reduce = dyn_cast<ReduceOp>(op)) {
+      addBounds(reduce.getInames());
+    } else if (auto call = dyn_cast<CallOp>(op)) {
+      forEachSubarray(call, [&](SubarrayOp part, bool isWrite) {
+        accesses.push_back({part, instruction, part.getVariableOp(),
+                            part.getIndices(), false, isWrite});
+      });
+    }
+  });
+  return accesses;
+}
+
+SetVector<Value> readVariables(InstructionOp instruction) {
+  SetVector<Value> variables;
+  walkThroughRules(instruction, [&](Operation *op) {
+    if (auto load = dyn_cast<LoadOp>(op))
+      variables.insert(load.getVariable());
+    else if (auto call = dyn_cast<CallOp>(op))
+      forEachSubarray(call, [&](SubarrayOp part, bool isWrite) {
+        if (!isWrite)
+          variables.insert(part.getVariable());
+      });
+  });
+  return variables;
+}
+
+SetVector<Value> writtenVariables(InstructionOp instruction) {
+  SetVector<Value> variables;
+  for (Operation &op : *instruction.getBody()) {
+    if (auto store = dyn_cast<StoreOp>(op))
+      variables.insert(store.getVariable());
+    else if (auto call = dyn_cast<CallOp>(op))
+      forEachSubarray(call, [&](SubarrayOp part, bool isWrite) {
+        if (isWrite)
+          variables.insert(part.getVariable());
+      });
+  }
+  return variables;
+}
+
+static Estimate narrowedInstances(KernelSets &sets, Operation *op,
+                                  ValueRange inames) {
+  isl::Set all = sets.instances(inames);
+  Estimate result = {sets.withoutData(all)};
+  result.isExact = result.set.get() == all.get();
+  for (; !isa<InstructionOp, RuleOp>(op); op = op->getParentOp()) {
+    Value test;
+    bool isTaken = true;
+    if (auto choice = dyn_cast<scf::IfOp>(op->getParentOp())) {
+      test = choice.getCondition();
+      isTaken = op->getParentRegion() == &choice.getThenRegion();
+    } else if (auto instruction = dyn_cast<InstructionOp>(op->getParentOp());
+               instruction && op->getBlock() == instruction.getBody()) {
+      test = instruction.getCondition();
+    }
+    if (!test)
+      continue;
+    Condition condition = sets.condition(test);
+    result.set =
+        result.set & (isTaken ? condition.whenTrue : condition.whenFalse);
+    result.isExact &= condition.isExact;
+  }
+  return result;
+}
+
+Estimate evaluatedInstances(KernelSets &sets, Operation *op) {
+  return narrowedInstances(sets, op, Access{op}.getInames());
+}
+
+/// The points at which `subscripts` are evaluated, with them as dimensions.
+static Estimate elementsAt(KernelSets &sets, const Access &access,
+                           function_ref<SmallVector<isl::PwAff>()> subscripts) {
+  SmallVector<Value> inames = access.getInames(), swept;
+  if (auto part = dyn_cast<SubarrayOp>(access.op))
+    swept = llvm::filter_to_vector(part.getSwept(), [&](Value iname) {
+      return !llvm::is_contained(inames, iname);
+    });
+  llvm::append_range(inames, swept);
+  Estimate result = narrowedInstances(sets, access.op, inames);
+  Value handle = VariableOp(access.variable).getResult();
+  SmallVector<isl::Id> axes;
+  for (const isl::PwAff &subscript : subscripts()) {
+    // Copies of the array's own handle serve as names for its axes.
+    unsigned copy = 100 + axes.size();
+    axes.push_back(sets.id(handle, copy));
+    if (subscript)
+      result.set = result.set & isl::eq(sets.of(handle, copy), subscript);
+    else
+      result.isExact = false;
+  }
+  result.set =
+      isl::toDimensions(isl::projectOut(result.set, sets.ids(swept)), axes);
+  return result;
+}
+
+Estimate footprint(KernelSets &sets, const Access &access) {
+  return elementsAt(sets, access, [&] {
+    return llvm::map_to_vector(access.indices,
+                               [&](Value index) { return sets.affine(index); });
+  });
+}
+
+/// The position of the accessed element in memory, or null if not affine.
+static isl::PwAff position(KernelSets &sets, const Access &access) {
+  if (access.isLinear)
+    return sets.affine(access.indices[0]);
+  Layout layout = VariableOp(access.variable).getLayout();
+  isl::PwAff sum = sets.constant(0);
+  for (auto [index, stride] : llvm::zip(access.indices, layout.getStrides())) {
+    auto step = dyn_cast<AffineConstantExpr>(stride);
+    sum = step ? sum + sets.affine(index) * step.getValue() : isl::PwAff();
+  }
+  return sum;
+}
+
+static bool haveSameAxes(const Access &a, const Access &b) {
+  return a.variable == b.variable && a.isLinear == b.isLinear;
+}
+
+Estimate findConflicts(KernelSets &sets, const Access &a, const Access &b) {
+  auto size = [](VariableOp variable) {
+    return dtypeSize(variable.getDtype());
+  };
+  auto touched = [&](const Access &access) {
+    if (haveSameAxes(a, b))
+      return footprint(sets, access);
+    return elementsAt(sets, access, [&]() -> SmallVector<isl::PwAff> {
+      return {size(a.variable) == size(b.variable) ? position(sets, access)
+                                                   : isl::PwAff()};
+    });
+  };
+  Estimate first = touched(a), second = touched(b);
+  return {first.set & sets.rename(second.set, b.getInames(), 1) &
+              sets.assumptions(),
+          first.isExact && second.isExact};
+}
+
+bool areTriviallyDisjoint(const Access &a, const Access &b) {
+  if (!haveSameAxes(a, b))
+    return false;
+  for (auto [x, y] : llvm::zip(a.indices, b.indices))
+    if (APInt p, q; matchPattern(x, m_ConstantInt(&p)) &&
+                    matchPattern(y, m_ConstantInt(&q)) && p != q)
+      return true;
+  return false;
+}
+
+isl::Set sameIteration(KernelSets &sets, ValueRange inames) {
+  isl::Set same = sets.universe();
+  for (Value iname : inames)
+    same = same & isl::eq(sets.of(iname), sets.of(iname, 1));
+  return same;
+}
+
+isl::Set earlierIteration(KernelSets &sets, ValueRange inames) {
+  isl::Set earlier = sets.nothing();
+  for (auto [depth, iname] : llvm::enumerate(inames))
+    earlier = earlier | (sameIteration(sets, inames.take_front(depth)) &
+                         isl::lt(sets.of(iname), sets.of(iname, 1)));
+  return earlier;
+}
+
+} // namespace mlir::loopy

@@ -1,0 +1,212 @@
+// The text of names, tags, sets and rules.
+
+#include "Syntax.h"
+#include "LoopyDialect/Polyhedral/Isl.h"
+#include "mlir/IR/IntegerSet.h"
+#include "llvm/ADT/StringExtras.h"
+
+namespace mlir::loopy {
+
+ParseResult parseName(OpAsmParser &parser, StringAttr &name) {
+  if (succeeded(parser.parseOptionalKeyword("name")))
+    return parser.parseAttribute(name, parser.getBuilder().getNoneType());
+  StringRef written = parser.getResultName(0).first;
+  if (written.empty() || llvm::isDigit(written.front()))
+    return parser.emitError(parser.getNameLoc())
+           << "needs a named result or 'name \"...\"'";
+  name = parser.getBuilder().getStringAttr(written);
+  return success();
+}
+
+void printName(OpAsmPrinter &printer, Operation *op, StringAttr name) {
+  SmallString<32> written;
+  llvm::raw_svector_ostream stream(written);
+  printer.printOperand(op->getResult(0), stream);
+  if (written.substr(1) != name.getValue())
+    printer << " name " << name;
+}
+
+TagAttr TagAttr::fromString(MLIRContext *context, StringRef text) {
+  if (text == "ilp.unr")
+    text = "ilp";
+  auto isAxis = [](TagKind kind) {
+    return kind == TagKind::Group || kind == TagKind::Local;
+  };
+  if (std::optional<TagKind> kind = symbolizeTagKind(text))
+    return isAxis(*kind) ? TagAttr() : get(context, *kind, 0);
+  auto [head, tail] = text.split('.');
+  std::optional<TagKind> kind = symbolizeTagKind(head);
+  unsigned number = 0;
+  if (!kind || tail.getAsInteger(10, number) ||
+      !(isAxis(*kind) || kind == TagKind::UnrollHint))
+    return {};
+  return get(context, *kind, number);
+}
+
+std::string TagAttr::str() const {
+  std::string text = stringifyTagKind(getKind()).str();
+  if (getKind() == TagKind::Group || getKind() == TagKind::Local || getNumber())
+    text += "." + std::to_string(getNumber());
+  return text;
+}
+
+static ParseResult parseTagKeyword(AsmParser &parser, TagAttr &tag) {
+  SMLoc where = parser.getCurrentLocation();
+  StringRef text;
+  if (parser.parseKeyword(&text))
+    return failure();
+  tag = TagAttr::fromString(parser.getContext(), text);
+  if (!tag)
+    return parser.emitError(where) << "unknown tag '" << text << "'";
+  return success();
+}
+
+Attribute TagAttr::parse(AsmParser &parser, Type) {
+  TagAttr tag;
+  if (parser.parseLess() || parseTagKeyword(parser, tag) ||
+      parser.parseGreater())
+    return {};
+  return tag;
+}
+
+void TagAttr::print(AsmPrinter &printer) const {
+  printer << '<' << str() << '>';
+}
+
+ParseResult parseBareTag(OpAsmParser &parser, TagAttr &tag) {
+  // An op name may follow an untagged iname, so only a tag's stem starts one.
+  StringRef next(parser.getCurrentLocation().getPointer(), 1);
+  while (llvm::isAlnum(next.back()) || next.back() == '_')
+    next = StringRef(next.data(), next.size() + 1);
+  if (!symbolizeTagKind(next.drop_back()))
+    return success();
+  return parseTagKeyword(parser, tag);
+}
+
+void printBareTag(OpAsmPrinter &printer, Operation *, TagAttr tag) {
+  if (tag)
+    printer << ' ' << tag.str();
+}
+
+SetAttr SetAttr::fromString(MLIRContext *context, StringRef text) {
+  isl::Context isl;
+  isl::Set set = isl::own(isl_set_read_from_str(isl.get(), text.str().c_str()));
+  if (!set)
+    return {};
+  return get(context, text, isl_set_dim(set.get(), isl_dim_param),
+             isl_set_dim(set.get(), isl_dim_set));
+}
+
+static std::string toIslNotation(AffineExpr expression) {
+  if (auto dimension = dyn_cast<AffineDimExpr>(expression))
+    return "d" + std::to_string(dimension.getPosition());
+  if (auto symbol = dyn_cast<AffineSymbolExpr>(expression))
+    return "s" + std::to_string(symbol.getPosition());
+  if (auto constant = dyn_cast<AffineConstantExpr>(expression))
+    return std::to_string(constant.getValue());
+  auto binary = cast<AffineBinaryOpExpr>(expression);
+  std::string lhs = toIslNotation(binary.getLHS());
+  std::string rhs = toIslNotation(binary.getRHS());
+  switch (expression.getKind()) {
+  case AffineExprKind::Add:
+    return "(" + lhs + " + " + rhs + ")";
+  case AffineExprKind::Mul:
+    return "(" + rhs + " * " + lhs + ")";
+  case AffineExprKind::Mod:
+    return "(" + lhs + " mod " + rhs + ")";
+  case AffineExprKind::FloorDiv:
+    return "floor(" + lhs + " / " + rhs + ")";
+  default:
+    return "ceil(" + lhs + " / " + rhs + ")";
+  }
+}
+
+static std::string toIslNotation(IntegerSet set) {
+  auto list = [](StringRef stem, unsigned count) {
+    std::string names;
+    for (unsigned i = 0; i < count; ++i)
+      names += (i ? ", " : "") + stem.str() + std::to_string(i);
+    return "[" + names + "]";
+  };
+  SmallVector<std::string> constraints;
+  for (auto [expression, isEquality] :
+       llvm::zip(set.getConstraints(), set.getEqFlags()))
+    constraints.push_back(toIslNotation(expression) +
+                          (isEquality ? " = 0" : " >= 0"));
+  return list("s", set.getNumSymbols()) + " -> { " +
+         list("d", set.getNumDims()) + " : " +
+         llvm::join(constraints, " and ") + " }";
+}
+
+ParseResult parseBareSet(AsmParser &parser, SetAttr &set) {
+  SMLoc where = parser.getCurrentLocation();
+  std::string text;
+  if (failed(parser.parseOptionalString(&text))) {
+    Attribute attribute;
+    if (parser.parseAttribute(attribute))
+      return failure();
+    if ((set = dyn_cast<SetAttr>(attribute)))
+      return success();
+    auto affine = dyn_cast<IntegerSetAttr>(attribute);
+    if (!affine)
+      return parser.emitError(where) << "expected an integer set";
+    text = toIslNotation(affine.getValue());
+  }
+  set = SetAttr::fromString(parser.getContext(), text);
+  if (!set)
+    return parser.emitError(where) << "'" << text << "' is no isl set";
+  return success();
+}
+
+void printBareSet(OpAsmPrinter &printer, Operation *, SetAttr set) {
+  printer.printString(set.getText());
+}
+
+Attribute SetAttr::parse(AsmParser &parser, Type) {
+  SetAttr set;
+  if (parser.parseLess() || parseBareSet(parser, set) || parser.parseGreater())
+    return {};
+  return set;
+}
+
+void SetAttr::print(AsmPrinter &printer) const {
+  printer << '<';
+  printer.printString(getText());
+  printer << '>';
+}
+
+ParseResult RuleOp::parse(OpAsmParser &parser, OperationState &state) {
+  StringAttr name;
+  SmallVector<OpAsmParser::Argument> arguments;
+  if (parseName(parser, name) ||
+      parser.parseArgumentList(arguments, AsmParser::Delimiter::Paren,
+                               /*allowType=*/true) ||
+      parser.parseOptionalAttrDictWithKeyword(state.attributes) ||
+      parser.parseRegion(*state.addRegion(), arguments))
+    return failure();
+  state.attributes.set(getNameAttrName(state.name), name);
+  if (!state.attributes.get(getParametersAttrName(state.name))) {
+    SmallVector<StringRef> names;
+    for (OpAsmParser::Argument &argument : arguments)
+      names.push_back(argument.ssaName.name.drop_front());
+    state.addAttribute(getParametersAttrName(state.name),
+                       parser.getBuilder().getStrArrayAttr(names));
+  }
+  state.addTypes(RuleType::get(parser.getContext()));
+  return success();
+}
+
+void RuleOp::print(OpAsmPrinter &printer) {
+  printName(printer, *this, getNameAttr());
+  printer << " (";
+  llvm::interleaveComma(
+      getBody()->getArguments(), printer,
+      [&](BlockArgument argument) { printer.printRegionArgument(argument); });
+  printer << ')';
+  printer.printOptionalAttrDictWithKeyword((*this)->getAttrs(),
+                                           {getNameAttrName()});
+  printer << ' ';
+  printer.printRegion(getRegion(), /*printEntryBlockArgs=*/false);
+}
+
+} // namespace mlir::loopy

@@ -1,0 +1,276 @@
+// The verifiers that look at one op and the declarations of its operands.
+
+#include "LoopyDialect/Dialect/Dtypes.h"
+#include "LoopyDialect/Dialect/Loopy.h"
+#include "LoopyDialect/Dialect/Reductions.h"
+#include "Verify.h"
+
+namespace mlir::loopy {
+
+LogicalResult verifyInameList(Operation *op, ValueRange inames) {
+  llvm::SmallDenseSet<Value, 16> seen;
+  for (Value iname : inames) {
+    if (!asIname(iname))
+      return op->emitOpError("expects inames, but got another index value");
+    if (!seen.insert(iname).second)
+      return op->emitOpError("lists the iname '") << nameOf(iname) << "' twice";
+  }
+  return success();
+}
+
+static LogicalResult verifyParameters(Operation *op, ValueRange parameters,
+                                      bool allowTemporaries) {
+  for (auto [position, parameter] : llvm::enumerate(parameters)) {
+    VariableOp variable = asVariable(parameter);
+    if (!variable)
+      return op->emitOpError("expects variables as parameters");
+    bool roleFits = variable.isScalarArgument() ||
+                    (allowTemporaries && variable.isTemporary());
+    if (!roleFits || variable.getRank() != 0 ||
+        !variable.getDtype().isInteger() || variable.getDtype().isInteger(1))
+      return op->emitOpError("parameter '")
+             << variable.getName() << "' is no integer scalar argument"
+             << (allowTemporaries ? " or temporary" : "");
+    if (llvm::is_contained(parameters.take_front(position), parameter))
+      return op->emitOpError("lists the parameter '")
+             << variable.getName() << "' twice";
+  }
+  return success();
+}
+
+static LogicalResult verifyLayout(VariableOp variable) {
+  auto fits = [&](std::optional<AffineMap> map, unsigned results) {
+    return !map || (map->getNumDims() == 0 && map->getNumResults() == results &&
+                    map->getNumSymbols() == variable.getParameters().size());
+  };
+  unsigned rank = variable.getRank();
+  if (!fits(variable.getShape(), rank) || !fits(variable.getStrides(), rank) ||
+      !fits(variable.getOffset(), 1) ||
+      (variable.getAxes() && variable.getAxes()->size() != rank) ||
+      (variable.getAxisNames() && variable.getAxisNames()->size() != rank))
+    return variable.emitOpError("has a layout that does not fit its ")
+           << rank << " axes";
+  Layout layout = variable.getLayout();
+  if (layout.unsized &&
+      (!rank || !variable.isArgument() ||
+       (layout.strides.empty() && layout.getAxisOrder().back() != 0)))
+    return variable.emitOpError(
+        "may leave only the slowest axis of an argument without an extent");
+  for (AffineExpr extent : layout.extents)
+    if (auto constant = dyn_cast<AffineConstantExpr>(extent);
+        constant && constant.getValue() < 0)
+      return variable.emitOpError("has the negative extent ")
+             << constant.getValue();
+  return verifyParameters(variable, variable.getParameters(), false);
+}
+
+LogicalResult VariableOp::verify() {
+  if (dtypeName(getDtype()).empty() || getDtype().isIndex())
+    return emitOpError("has the unsupported type ") << getDtype();
+  if (isScalarArgument() && getRank() != 0)
+    return emitOpError("is a scalar and cannot have axes");
+  if (!isTemporary() && (getSpace() || getBaseStorage()))
+    return emitOpError(
+        "is no temporary and cannot have an address space or base storage");
+  if (failed(verifyLayout(*this)))
+    return failure();
+  if (getContents().has_value() != (getRole() == Role::Table))
+    return emitOpError("must have contents exactly if it is 'const'");
+  if (!getContents())
+    return success();
+  auto contents = dyn_cast<DenseElementsAttr>(*getContents());
+  if (!contents || signless(contents.getElementType()) != getValueType() ||
+      getAffineConstantExprs(contents.getType().getShape(), getContext()) !=
+          getShape().getResults())
+    return emitOpError("has contents of another shape or type");
+  return success();
+}
+
+LogicalResult InameOp::verify() {
+  if (getSlabs() &&
+      (getSlabs()->size() != 2 || (*getSlabs())[0] < 0 || (*getSlabs())[1] < 0))
+    return emitOpError("needs two slab sizes that are not negative");
+  return success();
+}
+
+static LogicalResult verifySetArity(Operation *op, SetAttr set,
+                                    size_t dimensions, size_t parameters) {
+  if (set.getNumDimensions() == dimensions &&
+      set.getNumParameters() == parameters)
+    return success();
+  return op->emitOpError("binds ")
+         << dimensions << " inames and " << parameters
+         << " parameters, but its set has " << set.getNumDimensions() << " and "
+         << set.getNumParameters();
+}
+
+LogicalResult DomainOp::verify() {
+  size_t inames = getInames().size(), outer = getOuter().size();
+  return success(succeeded(verifyInameList(
+                     *this, getOperands().take_front(inames + outer))) &&
+                 succeeded(verifyParameters(*this, getParameters(), true)) &&
+                 succeeded(verifySetArity(*this, getSet(), inames,
+                                          outer + getParameters().size())));
+}
+
+LogicalResult AssumeOp::verify() {
+  if (failed(verifyParameters(*this, getParameters(), false)))
+    return failure();
+  return verifySetArity(*this, getSet(), 0, getParameters().size());
+}
+
+LogicalResult PriorityOp::verify() {
+  return verifyInameList(*this, getInames());
+}
+
+static LogicalResult verifyAccess(Operation *op, Value handle, size_t indices,
+                                  bool linear, Type type) {
+  VariableOp variable = asVariable(handle);
+  if (!variable)
+    return op->emitOpError("expects the result of 'loopy.variable'");
+  size_t expected = linear ? 1 : variable.getRank();
+  if (indices != expected)
+    return op->emitOpError("gives '") << variable.getName() << "' " << indices
+                                      << " subscripts, not " << expected;
+  if (type && type != variable.getValueType())
+    return op->emitOpError("uses '")
+           << variable.getName() << "' as " << type << ", but it holds "
+           << variable.getValueType();
+  return success();
+}
+
+LogicalResult LoadOp::verify() {
+  return verifyAccess(*this, getVariable(), getIndices().size(), getLinear(),
+                      getType());
+}
+
+static bool isWritable(VariableOp variable) {
+  return variable.isTemporary() || variable.getRole() == Role::Output ||
+         variable.getRole() == Role::InOut;
+}
+
+LogicalResult StoreOp::verify() {
+  if (failed(verifyAccess(*this, getVariable(), getIndices().size(),
+                          getLinear(), getValue().getType())))
+    return failure();
+  if (!isWritable(getVariableOp()))
+    return emitOpError("writes the read-only variable '")
+           << getVariableOp().getName() << "'";
+  return success();
+}
+
+LogicalResult SubarrayOp::verify() {
+  if (failed(verifyInameList(*this, getSwept())))
+    return failure();
+  return verifyAccess(*this, getVariable(), getIndices().size(), false, {});
+}
+
+static LogicalResult verifyReductionTypes(Operation *op, ReductionKind kind) {
+  TypeRange types = op->getResultTypes();
+  bool fits = types.size() == (hasTwoResults(kind) ? 2 : 1) &&
+              llvm::none_of(types, [](Type t) { return dtypeName(t).empty(); });
+  if (fits && types.size() == 2)
+    fits = types[1].isIntOrIndex();
+  if (fits && (kind == ReductionKind::Any || kind == ReductionKind::All))
+    fits = types[0].isInteger(1);
+  bool isOrdered = kind == ReductionKind::Min || kind == ReductionKind::Max ||
+                   kind == ReductionKind::ArgMin ||
+                   kind == ReductionKind::ArgMax;
+  if (!fits || (isOrdered && isa<ComplexType>(types[0])))
+    return op->emitOpError("cannot compute '")
+           << stringifyReductionKind(kind) << "' on (" << types << ")";
+  return success();
+}
+
+LogicalResult ReduceOp::verifyRegions() {
+  auto yield =
+      getBody()->empty() ? YieldOp() : dyn_cast<YieldOp>(getBody()->back());
+  if (!yield || yield->getOperandTypes() != getResultTypes())
+    return emitOpError("must yield its result types");
+  if (failed(verifyInameList(*this, getInames())))
+    return failure();
+  return verifyReductionTypes(*this, getKind());
+}
+
+LogicalResult GroupReduceOp::verify() {
+  if (failed(verifyReductionTypes(*this, getKind())))
+    return failure();
+  bool takesKeys =
+      getKind() == ReductionKind::ArgMin || getKind() == ReductionKind::ArgMax;
+  TypeRange types = getValues().getTypes();
+  size_t count = getNumResults();
+  if (types.size() < count || (!takesKeys && types.size() > count) ||
+      types.take_front(count) != getResultTypes() ||
+      !llvm::all_of(types.drop_front(count), llvm::IsaPred<IntegerType>))
+    return emitOpError("has operands that do not fit its results");
+  if (getAxes().empty() || llvm::any_of(getAxes(), [](int64_t axis) {
+        return axis < 0 || axis > 2;
+      }))
+    return emitOpError("needs local axes between 0 and 2");
+  if (!cast<InstructionOp>((*this)->getParentOp()).getPredicate().empty())
+    return emitOpError("cannot have a predicate");
+  return success();
+}
+
+LogicalResult ApplyOp::verify() {
+  auto rule = getRule().getDefiningOp<RuleOp>();
+  if (!rule)
+    return emitOpError("expects the result of 'loopy.rule'");
+  // A malformed rule is reported by its own verifier.
+  if (rule.getRegion().empty() || rule.getBody()->empty() ||
+      rule.getBody()->back().getNumOperands() != 1)
+    return success();
+  if (getArguments().getTypes() != rule.getBody()->getArgumentTypes() ||
+      getType() != rule.getValue().getType())
+    return emitOpError("has other types than the rule '")
+           << rule.getName() << "'";
+  return success();
+}
+
+LogicalResult CallOp::verify() {
+  KernelOp callee = getCalleeOp();
+  if (!callee || !callee.getFunction() || callee.getRegion().empty())
+    return emitOpError("names no function: ") << getCalleeAttr();
+  SmallVector<VariableOp> formals = callee.getArguments();
+  if (formals.size() != getArguments().size())
+    return emitOpError("passes ")
+           << getArguments().size() << " arguments, but '" << getCallee()
+           << "' takes " << formals.size();
+  for (auto [formal, actual] : llvm::zip(formals, getArguments())) {
+    auto part = actual.getDefiningOp<SubarrayOp>();
+    VariableOp array = part ? asVariable(part.getVariable()) : VariableOp();
+    bool fits = formal.isScalarArgument()
+                    ? actual.getType() == formal.getValueType()
+                    : array && array.getDtype() == formal.getDtype() &&
+                          (isWritable(array) || !isWritable(formal));
+    if (!fits)
+      return emitOpError("passes something that does not fit the argument '")
+             << formal.getName() << "' of '" << getCallee() << "'";
+  }
+  return success();
+}
+
+LogicalResult InvokeOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  auto kernel =
+      symbols.lookupNearestSymbolFrom<KernelOp>(*this, getCalleeAttr());
+  if (!kernel || kernel.getFunction())
+    return emitOpError("names no kernel: ") << getCalleeAttr();
+  SmallVector<VariableOp> formals = kernel.getArguments();
+  if (formals.size() != getArguments().size())
+    return emitOpError("passes ")
+           << getArguments().size() << " arguments, but '" << getCallee()
+           << "' takes " << formals.size();
+  for (auto [formal, type] : llvm::zip(formals, getArguments().getTypes())) {
+    auto array = dyn_cast<MemRefType>(type);
+    bool fits = formal.isScalarArgument()
+                    ? type == formal.getValueType()
+                    : array && array.getRank() == formal.getRank() &&
+                          array.getElementType() == formal.getValueType();
+    if (!fits)
+      return emitOpError("passes ")
+             << type << " for the argument '" << formal.getName() << "'";
+  }
+  return success();
+}
+
+} // namespace mlir::loopy

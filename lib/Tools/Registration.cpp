@@ -1,0 +1,30 @@
+// Registers everything that the commands offer.
+
+#include "LoopyDialect/Dialect/Loopy.h"
+#include "LoopyDialect/Tools/Driver.h"
+#include "mlir/InitAllDialects.h"
+#include "mlir/InitAllExtensions.h"
+#include "mlir/InitAllPasses.h"
+#include "mlir/Target/LLVMIR/Dialect/All.h"
+
+#include "LoopyDialect/AllPasses.inc"
+
+namespace mlir::loopy {
+
+void registerCommandPasses() {
+  registerAllPasses();
+  registerPassGroups();
+}
+
+void registerCommandDialects(DialectRegistry &registry) {
+  registerAllDialects(registry);
+  registerAllExtensions(registry);
+  registerAllToLLVMIRTranslations(registry);
+  registry.insert<LoopyDialect>();
+  // A diagnostic quotes the user's line; a dump of the op would bury it.
+  registry.addExtension(+[](MLIRContext *context, LoopyDialect *) {
+    context->printOpOnDiagnostic(false);
+  });
+}
+
+} // namespace mlir::loopy

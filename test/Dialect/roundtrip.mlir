@@ -1,0 +1,55 @@
+// RUN: loopy-opt %s | loopy-opt | FileCheck %s
+// RUN: loopy-opt %s --emit-bytecode | loopy-opt | FileCheck %s
+// RUN: loopy-opt %s --mlir-print-op-generic | loopy-opt | FileCheck %s
+
+// CHECK-LABEL: loopy.kernel @matmul
+loopy.kernel @matmul {
+  // CHECK: %a = loopy.variable in : f32[%n, %m + 1] axes [N0, N1]
+  %a = loopy.variable in : f32[%n, %m + 1] axes [N0, N1]
+  // CHECK: %b = loopy.variable in : f32[?, %n * 2 - 1]
+  %b = loopy.variable in : f32[?, 2 * %n - 1]
+  %c = loopy.variable out : f32[%n, %n]
+  %n = loopy.variable scalar : i32
+  %m = loopy.variable scalar : ui32
+  // CHECK: %tile = loopy.variable temp local : f32[16, 16] strides [17, 1] {base_storage = "pool"}
+  %tile = loopy.variable temp local : f32[16, 16] strides [17, 1] {base_storage = "pool"}
+  // CHECK: %w = loopy.variable const : i32[3] = dense<[1, 2, 1]> : tensor<3xi32>
+  %w = loopy.variable const : i32[3] = dense<[1, 2, 1]> : tensor<3xi32>
+  // CHECK: %i = loopy.iname g.0
+  %i = loopy.iname g.0
+  %j = loopy.iname
+  // CHECK: %k = loopy.iname unr slabs [0, 1]
+  %k = loopy.iname unr slabs [0, 1]
+  // CHECK: loopy.domain (%i, %j) [%n] "[n] -> { [i, j] : 0 <= i, j < n }"
+  loopy.domain (%i, %j) [%n] "[n] -> { [i, j] : 0 <= i, j < n }"
+  // CHECK: loopy.domain (%k) outer (%i) "[s0] -> { [d0] : d0 >= 0 and
+  loopy.domain (%k) outer (%i) affine_set<(d0)[s0] : (d0 >= 0, s0 - d0 >= 0)>
+  loopy.assume [%n] "[n] -> { : n >= 1 }"
+  // CHECK: loopy.priority (%j, %k)
+  loopy.priority (%j, %k)
+  // CHECK: %left = loopy.rule (%{{.*}}: index) attributes {parameters = ["p"]}
+  %left = loopy.rule (%p: index) {
+    %x = loopy.load %a[%i, %p] : f32
+    loopy.yield %x : f32
+  }
+  // CHECK: %product = loopy.instruction within(%i, %j) attributes {priority = 2 : i64} if {
+  %product = loopy.instruction within(%i, %j) attributes {priority = 2} if {
+    %below = arith.cmpi sle, %j, %i : index
+    loopy.yield %below : i1
+  } do {
+    // CHECK: loopy.reduce sum over(%k) : f32
+    %sum = loopy.reduce sum over(%k) : f32 {
+      %x = loopy.apply %left(%k) : (index) -> f32
+      %y = loopy.load %b[%k, %j] : f32
+      %p = arith.mulf %x, %y : f32
+      loopy.yield %p : f32
+    }
+    // CHECK: loopy.store %{{.*}}, %c[%i, %j] : f32
+    loopy.store %sum, %c[%i, %j] : f32
+  }
+  // CHECK: loopy.instruction name "a" after(%product)
+  %wait = loopy.instruction name "a" after(%product) {
+    // CHECK-NEXT: loopy.barrier global
+    loopy.barrier global
+  }
+}

@@ -1,0 +1,32 @@
+# ruff: noqa: F821
+"""lit's settings. `config` comes from lit and from lit.site.cfg.py."""
+
+import os
+import shutil
+from pathlib import Path
+
+import lit.formats
+
+tests = Path(__file__).parent
+build = Path(config.build_dir)
+
+config.name = "loopy"
+config.test_format = lit.formats.ShTest(execute_external=True)
+config.suffixes = [".mlir", ".knl", ".test"]
+config.excludes = ["Inputs", "Programs"]
+config.test_source_root = str(tests)
+config.test_exec_root = str(build / "test")
+
+path = os.pathsep.join([str(build / "bin"), config.llvm_bin_dir, os.environ["PATH"]])
+config.environment["PATH"] = path
+config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
+for name in ("HOME", "CUDA_HOME", "ROCM_PATH"):
+    if name in os.environ:
+        config.environment[name] = os.environ[name]
+
+config.substitutions += [("%python", config.python), ("%source", str(tests.parent)), ("%build", str(build))]
+
+# A test that needs one of these programs says so: `REQUIRES: nvcc`.
+for program in ("gcc", "mpirun", "nvcc", "oclgrind", "spirv-val"):
+    if shutil.which(program, path=path):
+        config.available_features.add(program)

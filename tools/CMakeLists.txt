@@ -1,0 +1,4 @@
+file(GLOB commands CONFIGURE_DEPENDS loopy-*)
+foreach(command ${commands})
+  add_subdirectory(${command})
+endforeach()

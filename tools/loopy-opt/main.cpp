@@ -1,0 +1,83 @@
+// loopy-opt: mlir-opt with the loopy dialect, its passes and `.knl` input.
+
+#include "LoopyDialect/Tools/Driver.h"
+#include "mlir/Bytecode/BytecodeWriter.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Support/FileUtilities.h"
+#include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/WithColor.h"
+
+using namespace mlir;
+using namespace mlir::loopy;
+
+static LogicalResult transform(raw_ostream &output,
+                               const std::shared_ptr<llvm::SourceMgr> &sources,
+                               MLIRContext &context,
+                               const MlirOptMainConfig &config) {
+  DefaultTimingManager timings;
+  applyDefaultTimingManagerCLOptions(timings);
+  TimingScope total = timings.getRootScope();
+
+  TimingScope reading = total.nest("Import");
+  OwningOpRef<ModuleOp> module = loadModule(sources, &context);
+  reading.stop();
+  auto passes =
+      PassManager::on<ModuleOp>(&context, PassManager::Nesting::Implicit);
+  passes.enableVerifier(config.shouldVerifyPasses());
+  passes.enableTiming(total);
+  if (!module || failed(applyPassManagerCLOptions(passes)) ||
+      failed(config.setupPassPipeline(passes)) || failed(passes.run(*module)))
+    return failure();
+
+  TimingScope writing = total.nest("Output");
+  if (config.shouldEmitBytecode())
+    return writeBytecodeToFile(*module, output);
+  module->print(output, OpPrintingFlags().assumeVerified());
+  output << '\n';
+  return success();
+}
+
+/// Does for a `.knl` file what `MlirOptMain` does for MLIR.
+static LogicalResult
+processKernelFile(raw_ostream &output,
+                  std::unique_ptr<llvm::MemoryBuffer> input,
+                  DialectRegistry &registry, const MlirOptMainConfig &config) {
+  auto sources = std::make_shared<llvm::SourceMgr>();
+  sources->AddNewSourceBuffer(std::move(input), SMLoc());
+  MLIRContext context(registry);
+  if (!config.shouldVerifyDiagnostics()) {
+    SourceMgrDiagnosticHandler printer(*sources, &context);
+    return transform(output, sources, context, config);
+  }
+  SourceMgrDiagnosticVerifierHandler verifier(*sources, &context,
+                                              config.verifyDiagnosticsLevel());
+  (void)transform(output, sources, context, config);
+  return verifier.verify();
+}
+
+int main(int argc, char **argv) {
+  llvm::InitLLVM init(argc, argv);
+  DialectRegistry registry;
+  registerCommandDialects(registry);
+  registerCommandPasses();
+  auto [inputPath, outputPath] = registerAndParseCLIOptions(
+      argc, argv, "Transforms and lowers loop kernels\n", registry);
+  MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
+  if (config.shouldShowDialects() || config.shouldListPasses())
+    return asMainReturnCode(
+        MlirOptMain(argc, argv, inputPath, outputPath, registry));
+
+  std::string message;
+  std::unique_ptr<llvm::MemoryBuffer> input =
+      openInputFile(inputPath, &message);
+  if (!input) {
+    llvm::WithColor::error() << message << '\n';
+    return 1;
+  }
+  return asMainReturnCode(writeOutput(outputPath, [&](raw_ostream &output) {
+    if (isKernelFile(*input))
+      return processKernelFile(output, std::move(input), registry, config);
+    return MlirOptMain(output, std::move(input), registry, config);
+  }));
+}
