@@ -1,0 +1,34 @@
+// Transformations of reductions.
+
+#ifndef LOOPYDIALECT_TRANSFORMS_REDUCTIONPASSES_H
+#define LOOPYDIALECT_TRANSFORMS_REDUCTIONPASSES_H
+
+#include "LoopyDialect/Dialect/Loopy.h"
+#include "mlir/Pass/Pass.h"
+
+namespace mlir::loopy {
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "LoopyDialect/Transforms/ReductionPasses.h.inc"
+
+/// Turns every reduction into an accumulator and the instructions that clear,
+/// update and read it. A failure may leave the kernel half changed.
+LogicalResult realizeReductions(KernelOp kernel);
+
+/// The same for the chosen reductions. A failure changes nothing.
+LogicalResult realizeReduction(KernelOp kernel,
+                               const RealizeReductionOptions &options);
+
+/// Gives some inames of a reduction an inner reduction of their own.
+LogicalResult splitReductionInward(KernelOp kernel,
+                                   const SplitReductionInwardOptions &options);
+
+/// Gives some inames of a reduction an outer reduction of their own.
+LogicalResult
+splitReductionOutward(KernelOp kernel,
+                      const SplitReductionOutwardOptions &options);
+
+} // namespace mlir::loopy
+
+#endif

@@ -1,0 +1,52 @@
+// Transformations of reductions.
+
+include "LoopyDialect/Transforms/PassBase.td"
+
+def RealizeReduction : Loopy_Pass<"realize-reduction", [
+    ListOption<"insnIdFilter", "insn-id-filter", "std::string",
+               "Realize only the outermost reductions of these instructions">,
+    Option<"unknownTypesOk", "unknown-types-ok", "bool", "true",
+           "Has no effect, since every type is known">,
+    Option<"automagicScansOk", "automagic-scans-ok", "bool", "false",
+           "Has no effect, since a triangular reduction stays a reduction">]> {
+  let summary = "Turn reductions into accumulators and plain instructions";
+  let description = [{
+    A reduction over `k` in the instruction `ID` becomes the private temporary
+    `acc_k`, and the instructions `ID_k_init` and `ID_k_update`. `ID` then reads
+    the accumulator. Lowering does this by itself; the pass is for schedules that
+    go on to transform the parts.
+
+    `simul_reduce`s share the loop of their iname, and so does a reduction whose
+    iname other instructions are within. Other reductions over one iname get a
+    copy of it each. An `ilp` or `vec` iname that is reduced over is unrolled.
+
+    Over local axes, each work-item accumulates its share and a
+    `loopy.group_reduce` combines them. Over group axes, each group stores its
+    result in a global temporary, and a second launch combines those.
+  }];
+}
+
+class SplitReductionPass<string flag> : Loopy_Pass<flag, [
+    ListOption<"inames", "inames", "std::string",
+               "The inames that get a reduction of their own">,
+    Option<"within", "within", "std::string", "",
+           "The instructions to change; by default all">]>;
+
+def SplitReductionInward : SplitReductionPass<"split-reduction-inward"> {
+  let summary = "Move some inames of a reduction to an inner reduction";
+  let description = [{
+    With `inames=i`, `sum([i, j, k], x)` becomes `sum([j, k], sum(i, x))`.
+
+    If that changes the order of an `argmin` or an `argmax`, its index must grow
+    with its inames, so that the first of equal values can still be told. A
+    segmented reduction must keep its order.
+  }];
+}
+
+def SplitReductionOutward : SplitReductionPass<"split-reduction-outward"> {
+  let summary = "Move some inames of a reduction to an outer reduction";
+  let description = [{
+    With `inames=k`, `sum([i, j, k], x)` becomes `sum(k, sum([i, j], x))`. The
+    limits are those of `--split-reduction-inward`.
+  }];
+}

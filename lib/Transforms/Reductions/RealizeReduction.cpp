@@ -1,0 +1,132 @@
+// Turns reductions into accumulators and plain instructions.
+
+#include "LoopyDialect/Analysis/InameRanges.h"
+#include "LoopyDialect/Dialect/Editing.h"
+#include "LoopyDialect/Dialect/Rules.h"
+#include "LoopyDialect/Transforms/KernelPass.h"
+#include "LoopyDialect/Transforms/ReductionPasses.h"
+#include "Realizer.h"
+
+namespace mlir::loopy {
+
+#define GEN_PASS_DEF_REALIZEREDUCTION
+#include "LoopyDialect/Transforms/ReductionPasses.h.inc"
+
+static bool hasReduction(InstructionOp instruction) {
+  bool found = false;
+  walkThroughRules(instruction,
+                   [&](Operation *op) { found |= isa<ReduceOp>(op); });
+  return found;
+}
+
+static LogicalResult checkAxes(KernelSets &sets, ReduceOp reduce) {
+  SmallVector<Value> inames = enclosingInames(reduce);
+  llvm::append_range(inames, reduce.getInames());
+  for (Value value : reduce.getInames()) {
+    InameOp iname = asIname(value);
+    if (!iname.isHardware())
+      continue;
+    auto refuse = [&] {
+      return emitError(reduce.getLoc())
+             << "cannot reduce over '" << iname.getName() << "', which is "
+             << iname.getTagAttr().str() << ", because ";
+    };
+    if (iname.hasTag(TagKind::LocalAuto))
+      return refuse() << "it has no axis yet";
+    if (isSegmented(reduce.getKind()))
+      return refuse() << "a segmented reduction runs in sequence";
+    for (Value other : inames)
+      if (other != value && asIname(other).getTagAttr() == iname.getTagAttr())
+        return refuse() << "'" << nameOf(other) << "' has that axis too";
+    auto fixed = llvm::filter_to_vector(inames, [&](Value other) {
+      return other == value || !llvm::is_contained(reduce.getInames(), other);
+    });
+    if (iname.isLocal() && !constantSpan(sets, sets.instances(fixed), value)) {
+      InFlightDiagnostic error = refuse() << "its length has no constant bound";
+      error.attachNote() << "split it, and tag the inner iname";
+      return error;
+    }
+  }
+  return success();
+}
+
+/// Realizes the reductions of the instructions in `ids`, or of all if none.
+static LogicalResult realize(KernelOp kernel, ArrayRef<std::string> ids) {
+  auto chosen = llvm::filter_to_vector(
+      kernel.getOps<InstructionOp>(), [&](InstructionOp instruction) {
+        return (ids.empty() ||
+                llvm::is_contained(ids, instruction.getName())) &&
+               hasReduction(instruction);
+      });
+  if (chosen.empty())
+    return success();
+  dropSchedule(kernel);
+  if (!kernel.getOps<RuleOp>().empty()) {
+    for (InstructionOp instruction : chosen)
+      if (failed(expandRuleUses(instruction)) ||
+          failed(instruction.verifyRegions()))
+        return failure();
+    eraseUnusedRules(kernel);
+  }
+
+  Additions additions(kernel);
+  SmallVector<ReduceOp> outerFirst;
+  DenseMap<Operation *, SmallVector<ReduceOp>> innerFirst;
+  for (InstructionOp instruction : chosen)
+    instruction->walk([&](Operation *op, const WalkStage &stage) {
+      auto reduce = dyn_cast<ReduceOp>(op);
+      if (!reduce || (!ids.empty() && op->getParentOfType<ReduceOp>()))
+        return;
+      (stage.isBeforeAllRegions() ? outerFirst : innerFirst[instruction])
+          .push_back(reduce);
+    });
+  for (ReduceOp reduce : outerFirst)
+    if (failed(checkAxes(additions.sets, reduce)))
+      return failure();
+  if (failed(assignReductionLoops(additions, outerFirst)))
+    return failure();
+
+  Realizer realizer(additions);
+  InstructionOrder order(kernel);
+  for (InstructionOp instruction : order.getSorted())
+    if (auto found = innerFirst.find(instruction); found != innerFirst.end())
+      if (failed(realizer.realize(instruction, found->second)))
+        return failure();
+  return success();
+}
+
+LogicalResult realizeReductions(KernelOp kernel) { return realize(kernel, {}); }
+
+LogicalResult realizeReduction(KernelOp kernel,
+                               const RealizeReductionOptions &options) {
+  KernelNames names(kernel);
+  for (const std::string &id : options.insnIdFilter) {
+    InstructionOp instruction = names.requireInstruction(id);
+    if (!instruction)
+      return failure();
+    if (!hasReduction(instruction))
+      return emitError(instruction.getLoc())
+             << "instruction '" << id << "' has no reduction";
+  }
+  return editOrRestore(kernel,
+                       [&] { return realize(kernel, options.insnIdFilter); });
+}
+
+namespace {
+struct RealizeReductionPass
+    : KernelPass<impl::RealizeReductionBase<RealizeReductionPass>> {
+  using KernelPass::KernelPass;
+
+  bool appliesTo(KernelOp kernel) override {
+    KernelNames names(kernel);
+    return llvm::all_of(insnIdFilter, [&](const std::string &id) {
+      return names.findInstruction(id);
+    });
+  }
+  LogicalResult transform(KernelOp kernel) override {
+    return realizeReduction(kernel, {llvm::to_vector(insnIdFilter)});
+  }
+};
+} // namespace
+
+} // namespace mlir::loopy
