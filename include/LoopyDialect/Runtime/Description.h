@@ -1,0 +1,34 @@
+// The description that a compiled library carries, and its JSON form.
+
+#ifndef LOOPYDIALECT_RUNTIME_DESCRIPTION_H
+#define LOOPYDIALECT_RUNTIME_DESCRIPTION_H
+
+#include "LoopyDialect/Runtime/Device.h"
+#include "LoopyDialect/Runtime/Signature.h"
+
+namespace mlir::loopy::runtime {
+
+struct Description {
+  struct Image {
+    std::string name;
+    size_t bytes;
+  };
+
+  std::string target;
+  /// Whether the kernels run on the host, directly on the caller's memory.
+  bool runsOnHost = false;
+  bool flushDenormals = false;
+  std::vector<Signature> kernels;
+  std::vector<Function> functions;
+  std::vector<Image> images;
+};
+
+std::string printDescription(const Description &description);
+
+/// Fails with `LOOPY_WRONG_VERSION` unless `json` is a description in this
+/// version of the format.
+Status parseDescription(std::string_view json, Description &description);
+
+} // namespace mlir::loopy::runtime
+
+#endif

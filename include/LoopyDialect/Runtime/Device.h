@@ -1,0 +1,137 @@
+// What the runtime needs from a driver. Argument checks, staging of host
+// arrays, scratch memory, limits and locking are done once, above this.
+
+#ifndef LOOPYDIALECT_RUNTIME_DEVICE_H
+#define LOOPYDIALECT_RUNTIME_DEVICE_H
+
+#include "LoopyDialect/Runtime/Status.h"
+
+#include <array>
+#include <functional>
+#include <memory>
+#include <vector>
+
+namespace mlir::loopy::runtime {
+
+/// Device memory: an address, or a handle of the driver's choice. Never null.
+/// Nothing above the driver does arithmetic on it.
+using Memory = void *;
+
+/// An in-order queue of work. Null is the device's default queue.
+using Stream = void *;
+
+using Size3 = std::array<int64_t, 3>;
+
+/// A device function, and how the host code calls it.
+struct Function {
+  std::string name;
+  /// For each parameter: 0 for an array, otherwise the size of the scalar. An
+  /// `index` has 8 bytes.
+  std::vector<unsigned> parameterBytes;
+  /// All the local memory of one work group.
+  int64_t localBytes = 0;
+  /// The part of `localBytes` that is requested at launch.
+  int64_t dynamicLocalBytes = 0;
+};
+
+/// The device code of a library. It outlives every device.
+struct Program {
+  /// Bytes that the target's compiler left for its driver. They are aligned to
+  /// 16 and followed by a zero byte, so that they can be read as words or text.
+  struct Image {
+    std::string name;
+    std::string_view bytes;
+  };
+
+  std::vector<Image> images;
+  std::vector<Function> functions;
+};
+
+/// One launch, with positive sizes within the device's limits.
+struct Launch {
+  /// The position in `Program::functions`.
+  size_t function;
+  Size3 groups;
+  Size3 groupSize;
+  /// The address of each argument's value: a `Memory` for an array.
+  void **arguments;
+  Stream stream;
+};
+
+struct Limits {
+  Size3 groups;
+  Size3 groupSize;
+  /// The most work-items in one group.
+  int64_t groupItems;
+  int64_t localBytes;
+};
+
+/// One opened device. Copies and launches may return before they are done, but
+/// happen in the order of their stream and see each other's results. The
+/// destructor frees what `load` made.
+class Device {
+public:
+  virtual ~Device() = default;
+
+  /// The name for messages.
+  virtual std::string getName() const = 0;
+  virtual Limits getLimits() const = 0;
+
+  /// If false, the runtime lets one thread at a time use the device.
+  virtual bool isThreadSafe() const { return false; }
+
+  /// Runs `work`, which makes the calls below, with the device current in the
+  /// calling thread.
+  virtual Status enter(const std::function<Status()> &work) { return work(); }
+
+  /// Prepares the functions for launching, after their local memory has been
+  /// checked against the limit. Never called again once it has succeeded.
+  virtual Status load(const Program &program) = 0;
+
+  /// `bytes` is positive. Fails with `LOOPY_OUT_OF_MEMORY` if that is why.
+  virtual Status allocate(size_t bytes, Memory &memory) = 0;
+  /// Frees `memory`, after any queued work that uses it.
+  virtual void release(Memory memory) = 0;
+
+  /// `bytes` is positive, and `host` stays valid until `synchronize`.
+  virtual Status upload(Memory memory, size_t offset, const void *host,
+                        size_t bytes, Stream stream) = 0;
+  virtual Status download(Memory memory, size_t offset, void *host,
+                          size_t bytes, Stream stream) = 0;
+
+  virtual Status launch(const Launch &launch) = 0;
+
+  /// Waits for the stream, and reports a failure of the work in it.
+  virtual Status synchronize(Stream stream) = 0;
+
+  /// By default a device has one queue, and every stream is null.
+  virtual Status createStream(Stream &stream);
+  virtual void destroyStream(Stream /*stream*/) {}
+
+  /// Measures what `work` queues on `stream`, and waits for it. By default the
+  /// host's clock is read between two calls of `synchronize`.
+  virtual Status time(Stream stream, const std::function<Status()> &work,
+                      double &seconds);
+};
+
+/// A driver library. It outlives its devices, and only one thread at a time
+/// calls it. A target names a function of the type `DriverFactory`:
+///
+///   extern "C" Driver *loopyCreateVulkanDriver() { return new VulkanDriver; }
+class Driver {
+public:
+  virtual ~Driver() = default;
+
+  /// Loads the driver and counts its devices. Fails with `LOOPY_NO_DEVICE` if
+  /// there is no driver. Never called again once it has succeeded.
+  virtual Status initialize(int &deviceCount) = 0;
+
+  /// `index` is below the count.
+  virtual Status open(int index, std::unique_ptr<Device> &device) = 0;
+};
+
+using DriverFactory = Driver *(*)();
+
+} // namespace mlir::loopy::runtime
+
+#endif

@@ -1,0 +1,195 @@
+// Stages a call's arrays, runs its host code, and serves that code's requests.
+
+#include "Call.h"
+
+#include "CheckArguments.h"
+
+#include <algorithm>
+
+namespace mlir::loopy::runtime {
+
+class Call {
+public:
+  Call(const Description &description, LoadedDevice &loaded,
+       const loopy_options &options)
+      : description(description), loaded(loaded), device(loaded.getDevice()),
+        options(options), copiesArrays(!description.runsOnHost &&
+                                       !(options.flags & LOOPY_ON_DEVICE)) {}
+
+  Status run(const Signature &signature, HostFunction host,
+             const std::vector<loopy_argument> &arguments);
+
+  Status allocate(size_t bytes, Memory &memory);
+  void release(Memory memory);
+  Status launch(size_t function, const int64_t *sizes, void **arguments);
+  Status runGroups(GroupFunction function, int64_t count, void **arguments);
+
+  /// Keeps the call's first failure. Returns whether there is none.
+  bool record(Status status);
+
+private:
+  Status stage(const Argument &array, const loopy_argument &given,
+               Memory &memory);
+  Status execute(const Signature &signature, HostFunction host,
+                 const std::vector<loopy_argument> &arguments);
+  void giveBack(ScratchPool::Block block);
+
+  const Description &description;
+  LoadedDevice &loaded;
+  Device &device;
+  const loopy_options &options;
+  bool copiesArrays;
+
+  /// Guards the members below, which CPU threads reach too.
+  std::mutex mutex;
+  std::vector<ScratchPool::Block> blocks;
+  Status firstFailure;
+};
+
+Status Call::run(const Signature &signature, HostFunction host,
+                 const std::vector<loopy_argument> &arguments) {
+  Status status = execute(signature, host, arguments);
+  for (ScratchPool::Block block : blocks)
+    giveBack(block);
+  // After a failure too, no copy may be left using the caller's memory.
+  if (copiesArrays || !(options.flags & LOOPY_ASYNC)) {
+    Status waited = loaded.synchronize(options.stream);
+    if (!status.failed())
+      return waited;
+  }
+  return status;
+}
+
+Status Call::stage(const Argument &array, const loopy_argument &given,
+                   Memory &memory) {
+  // An empty array may be null, which drivers are never given.
+  if (!copiesArrays && (memory || description.runsOnHost))
+    return {};
+  LOOPY_TRY(allocate(given.bytes, memory));
+  bool discard = !array.isInput && (options.flags & LOOPY_DISCARD_OUTPUTS);
+  if (!given.bytes || discard)
+    return {};
+  return device.upload(memory, 0, given.data, given.bytes, options.stream);
+}
+
+Status Call::execute(const Signature &signature, HostFunction host,
+                     const std::vector<loopy_argument> &arguments) {
+  std::vector<Memory> memories(arguments.size());
+  std::vector<void *> addresses(arguments.size());
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    addresses[i] = memories[i] = const_cast<void *>(arguments[i].data);
+    if (!signature.arguments[i].isArray)
+      continue;
+    LOOPY_TRY(stage(signature.arguments[i], arguments[i], memories[i]));
+    addresses[i] = static_cast<void *>(&memories[i]);
+  }
+
+  auto runHost = [&] {
+    DenormalMode mode(description.flushDenormals && description.runsOnHost);
+    host(this, addresses.data());
+    return firstFailure;
+  };
+  LOOPY_TRY(options.seconds
+                ? device.time(options.stream, runHost, *options.seconds)
+                : runHost());
+
+  for (size_t i = 0; copiesArrays && i < arguments.size(); ++i)
+    if (signature.arguments[i].isOutput && arguments[i].bytes)
+      LOOPY_TRY(device.download(memories[i], 0,
+                                const_cast<void *>(arguments[i].data),
+                                arguments[i].bytes, options.stream));
+  return {};
+}
+
+Status Call::allocate(size_t bytes, Memory &memory) {
+  ScratchPool::Block block;
+  LOOPY_TRY(loaded.getPool().take(bytes, options.stream, block));
+  std::lock_guard lock(mutex);
+  blocks.push_back(block);
+  memory = block.memory;
+  return {};
+}
+
+void Call::giveBack(ScratchPool::Block block) {
+  std::optional<Stream> busyOn;
+  if (!description.runsOnHost)
+    busyOn = options.stream;
+  loaded.getPool().put(block, busyOn);
+}
+
+void Call::release(Memory memory) {
+  std::lock_guard lock(mutex);
+  auto block = std::find_if(blocks.begin(), blocks.end(), [&](auto candidate) {
+    return candidate.memory == memory;
+  });
+  if (block == blocks.end())
+    return;
+  giveBack(*block);
+  blocks.erase(block);
+}
+
+Status Call::launch(size_t function, const int64_t *sizes, void **arguments) {
+  if (std::any_of(sizes, sizes + 6, [](int64_t size) { return size <= 0; }))
+    return {};
+  Launch launch = {function,
+                   {sizes[0], sizes[1], sizes[2]},
+                   {sizes[3], sizes[4], sizes[5]},
+                   arguments,
+                   options.stream};
+  LOOPY_TRY(loaded.checkLaunch(launch, description.functions[function]));
+  return device.launch(launch);
+}
+
+Status Call::runGroups(GroupFunction function, int64_t count,
+                       void **arguments) {
+  return runOnThreads({function, this, arguments, count}, options.threads,
+                      description.flushDenormals);
+}
+
+bool Call::record(Status status) {
+  std::lock_guard lock(mutex);
+  if (status.failed() && !firstFailure.failed())
+    firstFailure = std::move(status);
+  return !firstFailure.failed();
+}
+
+Status callKernel(Library &library, int32_t kernel,
+                  std::vector<loopy_argument> arguments,
+                  const loopy_options &options) {
+  const Description &description = library.getDescription();
+  auto position = static_cast<size_t>(kernel);
+  if (position >= description.kernels.size())
+    return invalid("the library has no kernel ", kernel);
+  if (options.threads < 0)
+    return invalid("the number of threads is negative");
+  const Signature &signature = description.kernels[position];
+  LOOPY_TRY(
+      checkArguments(signature, arguments, !(options.flags & LOOPY_ON_DEVICE)));
+  LoadedDevice *device = nullptr;
+  LOOPY_TRY(library.getDevice(options.device, device));
+  return device->use([&] {
+    return Call(description, *device, options)
+        .run(signature, library.getHostFunction(position), arguments);
+  });
+}
+
+Memory loopyAllocate(Call *call, int64_t bytes) {
+  Memory memory = nullptr;
+  call->record(call->allocate(static_cast<size_t>(bytes), memory));
+  return memory;
+}
+
+void loopyRelease(Call *call, Memory memory) { call->release(memory); }
+
+int32_t loopyLaunch(Call *call, int64_t function, const int64_t *sizes,
+                    void **arguments) {
+  return call->record(
+      call->launch(static_cast<size_t>(function), sizes, arguments));
+}
+
+int32_t loopyRunGroups(Call *call, GroupFunction function, const int64_t *sizes,
+                       void **arguments) {
+  return call->record(call->runGroups(function, sizes[0], arguments));
+}
+
+} // namespace mlir::loopy::runtime

@@ -1,0 +1,35 @@
+// One call of a kernel, from checked arguments to results.
+
+#ifndef LOOPY_LIB_RUNTIME_CALL_H
+#define LOOPY_LIB_RUNTIME_CALL_H
+
+#include "Cpu.h"
+#include "Library.h"
+
+namespace mlir::loopy::runtime {
+
+/// Checks the arguments, then runs the kernel on the device of `options`.
+Status callKernel(Library &library, int32_t kernel,
+                  std::vector<loopy_argument> arguments,
+                  const loopy_options &options);
+
+/// What generated code calls (lib/Target/Library/HostCode.cpp). A result of
+/// zero means that the call has failed, and the code returns at once.
+extern "C" {
+
+/// Gives scratch memory. Whatever is not released goes back after the call.
+Memory loopyAllocate(Call *call, int64_t bytes);
+void loopyRelease(Call *call, Memory memory);
+
+/// `sizes` holds the three group counts, then the three group sizes.
+int32_t loopyLaunch(Call *call, int64_t function, const int64_t *sizes,
+                    void **arguments);
+
+/// `sizes` holds the number of groups, which the CPU threads share.
+int32_t loopyRunGroups(Call *call, GroupFunction function, const int64_t *sizes,
+                       void **arguments);
+}
+
+} // namespace mlir::loopy::runtime
+
+#endif

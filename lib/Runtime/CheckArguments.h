@@ -1,0 +1,18 @@
+// Checks the arguments of a call against the kernel's signature.
+
+#ifndef LOOPY_LIB_RUNTIME_CHECKARGUMENTS_H
+#define LOOPY_LIB_RUNTIME_CHECKARGUMENTS_H
+
+#include "LoopyDialect/Runtime/Signature.h"
+
+namespace mlir::loopy::runtime {
+
+/// Checks sizes, extents and assumptions, and sets the `bytes` of each array to
+/// the part of it that the kernel may touch. If `onHost`, the arrays are
+/// addresses, and none that is written may overlap another.
+Status checkArguments(const Signature &signature,
+                      std::vector<loopy_argument> &arguments, bool onHost);
+
+} // namespace mlir::loopy::runtime
+
+#endif

@@ -1,0 +1,179 @@
+// The CPU as a device: host memory, and the threads of whichever OpenMP runtime
+// the process uses or the machine has.
+
+#include "Cpu.h"
+
+#include "LoopyDialect/Runtime/Device.h"
+#include "LoopyDialect/Runtime/SharedObject.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <cstring>
+#include <dlfcn.h>
+
+namespace mlir::loopy::runtime {
+namespace {
+
+#if defined(__x86_64__)
+/// Flush-to-zero and denormals-are-zero in MXCSR.
+constexpr uint64_t flushBits = 0x8040;
+uint64_t getFloatControl() { return __builtin_ia32_stmxcsr(); }
+void setFloatControl(uint64_t bits) {
+  __builtin_ia32_ldmxcsr(static_cast<unsigned>(bits));
+}
+#elif defined(__aarch64__)
+/// FZ in FPCR.
+constexpr uint64_t flushBits = 1U << 24;
+uint64_t getFloatControl() {
+  uint64_t bits;
+  asm volatile("mrs %0, fpcr" : "=r"(bits));
+  return bits;
+}
+void setFloatControl(uint64_t bits) {
+  asm volatile("msr fpcr, %0" : : "r"(bits));
+}
+#else
+#error "the runtime supports x86-64 and AArch64"
+#endif
+
+/// GCC's OpenMP interface, which LLVM's and Intel's runtimes offer too.
+struct OpenMP {
+  OpenMP() {
+    // A second runtime in the process would compete for the cores.
+    Dl_info loaded = {};
+    void *symbol = dlsym(RTLD_DEFAULT, "GOMP_parallel");
+    const char *preferred =
+        symbol && dladdr(symbol, &loaded) ? loaded.dli_fname : "libgomp.so.1";
+    SharedObject object;
+    status = object.open("an OpenMP runtime", {preferred, "libgomp.so.1",
+                                               "libomp.so.5", "libomp.so"});
+    object.bind("GOMP_parallel", parallel);
+    object.bind("omp_get_max_threads", getMaxThreads);
+    if (!status.failed())
+      status = object.checkBindings();
+  }
+
+  static const OpenMP &get() {
+    static const OpenMP instance;
+    return instance;
+  }
+
+  Status status;
+  void (*parallel)(void (*body)(void *), void *data, unsigned threads,
+                   unsigned flags) = nullptr;
+  int (*getMaxThreads)() = nullptr;
+};
+
+/// Threads take chunks as they become free, which evens out triangular loops.
+struct SharedWork {
+  static constexpr int64_t chunksPerThread = 8;
+
+  const Groups &groups;
+  bool flushDenormals;
+  int64_t chunk;
+  std::atomic<int64_t> next;
+
+  static void run(void *data) {
+    auto &work = *static_cast<SharedWork *>(data);
+    const Groups &groups = work.groups;
+    DenormalMode mode(work.flushDenormals);
+    for (int64_t begin = work.next.fetch_add(work.chunk); begin < groups.count;
+         begin = work.next.fetch_add(work.chunk))
+      groups.function(groups.call, begin,
+                      std::min(begin + work.chunk, groups.count),
+                      groups.arguments);
+  }
+};
+
+class CpuDevice final : public Device {
+public:
+  std::string getName() const override { return "the CPU"; }
+  Limits getLimits() const override { return {}; }
+  bool isThreadSafe() const override { return true; }
+  Status load(const Program & /*program*/) override { return {}; }
+
+  Status allocate(size_t bytes, Memory &memory) override {
+    constexpr size_t cacheLine = 64;
+    if (posix_memalign(&memory, cacheLine, bytes) != 0)
+      return fail(LOOPY_OUT_OF_MEMORY, "out of memory for ", bytes, " bytes");
+    return {};
+  }
+
+  void release(Memory memory) override { std::free(memory); }
+
+  Status upload(Memory memory, size_t offset, const void *host, size_t bytes,
+                Stream /*stream*/) override {
+    std::memcpy(static_cast<char *>(memory) + offset, host, bytes);
+    return {};
+  }
+
+  Status download(Memory memory, size_t offset, void *host, size_t bytes,
+                  Stream /*stream*/) override {
+    std::memcpy(host, static_cast<char *>(memory) + offset, bytes);
+    return {};
+  }
+
+  Status launch(const Launch & /*launch*/) override {
+    return fail(LOOPY_UNSUPPORTED, "the CPU runs no device functions");
+  }
+
+  Status synchronize(Stream /*stream*/) override { return {}; }
+};
+
+class CpuDriver final : public Driver {
+public:
+  Status initialize(int &deviceCount) override {
+    deviceCount = 1;
+    return {};
+  }
+
+  Status open(int /*index*/, std::unique_ptr<Device> &device) override {
+    device = std::make_unique<CpuDevice>();
+    return {};
+  }
+};
+
+} // namespace
+
+DenormalMode::DenormalMode(bool flush) : flush(flush) {
+  if (!flush)
+    return;
+  saved = getFloatControl();
+  setFloatControl(saved | flushBits);
+}
+
+DenormalMode::~DenormalMode() {
+  if (flush)
+    setFloatControl((getFloatControl() & ~flushBits) | (saved & flushBits));
+}
+
+Status runOnThreads(const Groups &groups, int threads, bool flushDenormals) {
+  // OpenMP runtimes end the process when they cannot start a thread.
+  constexpr int maxThreads = 4096;
+  if (threads > maxThreads)
+    return invalid("cannot run on ", threads, " threads; the limit is ",
+                   maxThreads);
+  if (groups.count <= 0)
+    return {};
+  if (threads != 1 && groups.count > 1) {
+    const OpenMP &openmp = OpenMP::get();
+    if (!openmp.status.failed()) {
+      threads = threads ? threads : openmp.getMaxThreads();
+      int64_t chunk = groups.count / (threads * SharedWork::chunksPerThread);
+      SharedWork work = {
+          groups, flushDenormals, std::max<int64_t>(chunk, 1), {0}};
+      openmp.parallel(SharedWork::run, &work, static_cast<unsigned>(threads),
+                      0);
+      return {};
+    }
+    if (threads)
+      return openmp.status;
+  }
+  groups.function(groups.call, 0, groups.count, groups.arguments);
+  return {};
+}
+
+extern "C" Driver *loopyCreateCpuDriver() { return new CpuDriver; }
+
+} // namespace mlir::loopy::runtime

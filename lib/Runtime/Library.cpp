@@ -1,0 +1,138 @@
+// Opens a library's driver and devices on first use, and checks their limits.
+
+#include "Library.h"
+
+#include <cstdlib>
+
+namespace mlir::loopy::runtime {
+
+/// The rank of this process among those on its node, as its launcher says.
+static size_t getNodeRank() {
+  // mpirun's variables come first: it may itself run in a Slurm job.
+  for (const char *variable :
+       {"OMPI_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_RANK",
+        "MPI_LOCALRANKID", "PALS_LOCAL_RANKID", "SLURM_LOCALID"})
+    if (const char *rank = std::getenv(variable))
+      return std::strtoul(rank, nullptr, 10);
+  return 0;
+}
+
+static Status exceeds(const Function &function, std::string_view what,
+                      int64_t needed, const Device &device, int64_t limit) {
+  return fail(LOOPY_UNSUPPORTED, "'", function.name, "' needs ", needed, " ",
+              what, ", but ", device.getName(), " allows ", limit);
+}
+
+LoadedDevice::~LoadedDevice() {
+  (void)use([&] {
+    pool.clear();
+    return Status();
+  });
+}
+
+Status LoadedDevice::use(const std::function<Status()> &work) {
+  std::unique_lock lock(mutex, std::defer_lock);
+  if (!device->isThreadSafe())
+    lock.lock();
+  return device->enter(work);
+}
+
+Status LoadedDevice::load(const Program &program) {
+  for (const Function &function : program.functions)
+    if (function.localBytes > limits.localBytes)
+      return exceeds(function, "bytes of local memory", function.localBytes,
+                     *device, limits.localBytes);
+  return use([&] { return device->load(program); });
+}
+
+Status LoadedDevice::synchronize(Stream stream) {
+  LOOPY_TRY(device->synchronize(stream));
+  pool.settle(stream);
+  return {};
+}
+
+Status LoadedDevice::checkLaunch(const Launch &launch,
+                                 const Function &function) const {
+  int64_t items = 1;
+  for (size_t axis = 0; axis < launch.groups.size(); ++axis) {
+    if (launch.groups[axis] > limits.groups[axis])
+      return exceeds(function, concat("groups on axis g.", axis),
+                     launch.groups[axis], *device, limits.groups[axis]);
+    if (launch.groupSize[axis] > limits.groupSize[axis])
+      return exceeds(function, concat("work-items on axis l.", axis),
+                     launch.groupSize[axis], *device, limits.groupSize[axis]);
+    items *= launch.groupSize[axis];
+  }
+  if (items > limits.groupItems)
+    return exceeds(function, "work-items in a group", items, *device,
+                   limits.groupItems);
+  return {};
+}
+
+Status Library::get(loopy_library *data, Library *&library) {
+  if (!data)
+    return invalid("the library is null");
+  if (data->version != LOOPY_FORMAT_VERSION)
+    return fail(LOOPY_WRONG_VERSION, "the library has format version ",
+                data->version, ", not ", LOOPY_FORMAT_VERSION);
+  library = data->state.load();
+  if (library)
+    return {};
+  std::unique_ptr<Library> fresh(new Library(*data));
+  LOOPY_TRY(fresh->readDescription());
+  // If another thread was faster, this loads its state into `library`.
+  if (data->state.compare_exchange_strong(library, fresh.get()))
+    library = fresh.release();
+  return {};
+}
+
+Status Library::readDescription() {
+  LOOPY_TRY(parseDescription(data.description, description));
+  program.functions = description.functions;
+  for (const Description::Image &image : description.images) {
+    const char *bytes = data.images[program.images.size()];
+    program.images.push_back({image.name, {bytes, image.bytes}});
+  }
+  return {};
+}
+
+Status Library::initializeDriver() {
+  if (driver)
+    return {};
+  std::unique_ptr<Driver> fresh(data.createDriver());
+  int count = 0;
+  LOOPY_TRY(fresh->initialize(count));
+  driver = std::move(fresh);
+  devices.resize(static_cast<size_t>(count));
+  defaultDevice = count ? getNodeRank() % devices.size() : 0;
+  return {};
+}
+
+Status Library::getDeviceCount(int &count) {
+  std::lock_guard lock(mutex);
+  LOOPY_TRY(initializeDriver());
+  count = static_cast<int>(devices.size());
+  return {};
+}
+
+Status Library::getDevice(int index, LoadedDevice *&device) {
+  std::lock_guard lock(mutex);
+  LOOPY_TRY(initializeDriver());
+  if (devices.empty())
+    return fail(LOOPY_NO_DEVICE, "there is no ", description.target, " device");
+  size_t position = index < 0 ? defaultDevice : static_cast<size_t>(index);
+  if (position >= devices.size())
+    return fail(LOOPY_NO_DEVICE, "there is no ", description.target, " device ",
+                index, "; the last one is ", devices.size() - 1);
+  if (!devices[position]) {
+    std::unique_ptr<Device> opened;
+    LOOPY_TRY(driver->open(static_cast<int>(position), opened));
+    auto loaded = std::make_unique<LoadedDevice>(std::move(opened));
+    LOOPY_TRY(loaded->load(program));
+    devices[position] = std::move(loaded);
+  }
+  device = devices[position].get();
+  return {};
+}
+
+} // namespace mlir::loopy::runtime
