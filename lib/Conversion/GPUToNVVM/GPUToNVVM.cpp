@@ -1,0 +1,187 @@
+// Compiles the GPU form to PTX.
+
+#include "LoopyDialect/Conversion/GPUToNVVM.h"
+
+#include "LoopyDialect/Conversion/BinaryPasses.h"
+#include "LoopyDialect/Conversion/GPUCommon.h"
+#include "LoopyDialect/Conversion/LLVMCommon.h"
+#include "LoopyDialect/Conversion/Lowering.h"
+#include "LoopyDialect/Conversion/Workspace.h"
+#include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/Process.h"
+
+namespace mlir::loopy {
+
+#define GEN_PASS_DEF_LOWERTONVVM
+#include "LoopyDialect/Conversion/BinaryPasses.h.inc"
+
+namespace {
+
+constexpr StringLiteral triple = "nvptx64-nvidia-cuda";
+constexpr int64_t warpSize = 32;
+constexpr int64_t maxGroupItems = 1024;
+constexpr int64_t maxGroupsYZ = 65535;
+constexpr int64_t maxStaticLocalBytes = 48 * 1024;
+
+/// Turns the function's local arrays into views of memory that its launches
+/// request, which is the only way to get more than the static limit.
+void requestLocalMemoryAtLaunch(gpu::GPUFuncOp function, ModuleOp module) {
+  auto b =
+      ImplicitLocOpBuilder::atBlockBegin(function.getLoc(), &function.front());
+  auto space =
+      gpu::AddressSpaceAttr::get(b.getContext(), gpu::AddressSpace::Workgroup);
+  Value memory = gpu::DynamicSharedMemoryOp::create(
+      b, MemRefType::get({ShapedType::kDynamic}, b.getI8Type(),
+                         MemRefLayoutAttrInterface(), space));
+  int64_t bytes = 0;
+  for (Value array : function.getWorkgroupAttributions()) {
+    auto type = cast<MemRefType>(array.getType());
+    Value offset = arith::ConstantIndexOp::create(b, bytes);
+    array.replaceAllUsesWith(
+        memref::ViewOp::create(b, type, memory, offset, ValueRange()));
+    bytes += getLocalBytes(type);
+  }
+  function.front().eraseArguments(function.getFirstWorkgroupAttributionIndex(),
+                                  function.getNumWorkgroupAttributions());
+  function->removeAttr(function.getNumWorkgroupAttributionsAttrName());
+  function.removeWorkgroupAttribAttrsAttr();
+
+  module.walk([&](gpu::LaunchFuncOp launch) {
+    if (launch.getKernelName() != function.getName())
+      return;
+    b.setInsertionPoint(launch);
+    launch.getDynamicSharedMemorySizeMutable().assign(
+        arith::ConstantIntOp::create(b, std::min<int64_t>(bytes, INT32_MAX),
+                                     32));
+  });
+}
+
+/// Links libdevice if the module calls anything, under libm's name or its own.
+LogicalResult linkLibdevice(CodeGenerator &generator, Location loc) {
+  constexpr StringLiteral prefix = "__nv_";
+  llvm::Module &module = generator.getModule();
+  SmallVector<std::string> needed;
+  for (llvm::Function *function : getUndefinedFunctions(module)) {
+    StringRef name = function->getName();
+    needed.push_back(name.starts_with(prefix) ? name.str()
+                                              : (prefix + name).str());
+    redirect(*function, needed.back());
+  }
+  if (needed.empty())
+    return success();
+  std::string path = findInCudaToolkit("nvvm/libdevice/libdevice.10.bc");
+  if (path.empty()) {
+    InFlightDiagnostic error = emitError(loc);
+    error << "'" << needed.front().substr(prefix.size())
+          << "' needs CUDA's libdevice, which was not found";
+    error.attachNote() << "set CUDA_HOME to the folder that holds "
+                          "nvvm/libdevice/libdevice.10.bc";
+    return error;
+  }
+  if (failed(generator.link(path)))
+    return failure();
+  for (StringRef name : needed)
+    if (llvm::Function *function = module.getFunction(name);
+        function && function->isDeclaration())
+      return emitError(loc) << "CUDA's libdevice has no function '"
+                            << name.drop_front(prefix.size()) << "'";
+  return success();
+}
+
+LogicalResult convertToNVVM(ModuleOp module, gpu::GPUModuleOp device,
+                            const TargetOptions &options) {
+  for (auto function : device.getOps<gpu::GPUFuncOp>()) {
+    markNoAlias(function);
+    if (getLocalBytes(function) > maxStaticLocalBytes)
+      requestLocalMemoryAtLaunch(function, module);
+  }
+  if (failed(narrowShuffles(device)))
+    return failure();
+  return convertToLLVM(
+      device, options,
+      [](LLVMTypeConverter &converter, RewritePatternSet &patterns) {
+        configureGpuToNVVMTypeConverter(converter);
+        populateGpuToNVVMConversionPatterns(converter, patterns, /*benefit=*/2);
+      });
+}
+
+void registerDialects(DialectRegistry &registry) {
+  registerLLVMDialects(registry);
+  registerNVVMDialectTranslation(registry);
+}
+
+struct LowerToNVVMPass : impl::LowerToNVVMBase<LowerToNVVMPass> {
+  using Base::Base;
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    insertLoweredDialects(registry);
+    registerDialects(registry);
+  }
+
+  void runOnOperation() override {
+    if (failed(lowerToNVVM(getOperation(), {chip, fastMath, flushDenormals})))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+
+std::string findInCudaToolkit(StringRef file) {
+  SmallVector<std::string> roots;
+  SmallString<128> ptxas;
+  if (auto home = llvm::sys::Process::GetEnv("CUDA_HOME");
+      home && !home->empty()) {
+    roots.push_back(*home);
+  } else {
+    if (!llvm::sys::fs::real_path(findProgram("ptxas"), ptxas))
+      roots.emplace_back(
+          llvm::sys::path::parent_path(llvm::sys::path::parent_path(ptxas)));
+    roots.append({"/usr/local/cuda", "/usr/lib/cuda"});
+  }
+  for (const std::string &root : roots)
+    if (std::string path = (root + "/" + file).str();
+        llvm::sys::fs::exists(path))
+      return path;
+  return "";
+}
+
+LogicalResult lowerToNVVM(ModuleOp module, const TargetOptions &options) {
+  loadDialects(module.getContext(), registerDialects);
+  std::string chip = options.chip.empty() ? "sm_90" : options.chip;
+  Location loc = getFirstLocation(module);
+  CodeGenerator generator(loc);
+  GpuLoweringOptions lowering;
+  lowering.subgroupSize = warpSize;
+  if (failed(generator.selectMachine(triple, chip)) ||
+      failed(lowerToGPU(module, lowering)) ||
+      failed(checkGroupSizes(module, maxGroupItems, chip)))
+    return failure();
+  // No array that fits a device has more groups than the x axis allows.
+  splitLargeGrids(module, {0, maxGroupsYZ, maxGroupsYZ});
+  gpu::GPUModuleOp device = mergeDeviceModules(module);
+  if (!device)
+    return success();
+  if (failed(convertToNVVM(module, device, options)) ||
+      failed(generator.translate(device, "device")) ||
+      failed(linkLibdevice(generator, loc)))
+    return failure();
+  generator.getModule().setModuleFlag(llvm::Module::Override,
+                                      "nvvm-reflect-ftz",
+                                      uint32_t(options.flushDenormals));
+  generator.optimize(options);
+  FailureOr<std::string> ptx = generator.emitAssembly();
+  if (failed(ptx))
+    return failure();
+  replaceWithBinary(
+      device, NVVM::NVVMTargetAttr::get(module.getContext(), 3, triple, chip),
+      gpu::CompilationTarget::Assembly, *ptx);
+  return success();
+}
+
+} // namespace mlir::loopy

@@ -1,0 +1,195 @@
+// Translates to LLVM IR, optimizes, and emits machine code.
+
+#include "LoopyDialect/Conversion/LLVMCommon.h"
+
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IRReader/IRReader.h"
+#include "llvm/Linker/Linker.h"
+#include "llvm/MC/MCSubtargetInfo.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/SourceMgr.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/IPO/Internalize.h"
+
+namespace mlir::loopy {
+namespace {
+
+/// Turns LLVM's errors, which would end the process, into diagnostics.
+struct ErrorHandler : llvm::DiagnosticHandler {
+  ErrorHandler(Location loc, bool &hasFailed)
+      : loc(loc), hasFailed(hasFailed) {}
+
+  bool handleDiagnostics(const llvm::DiagnosticInfo &info) override {
+    if (info.getSeverity() != llvm::DS_Error || std::exchange(hasFailed, true))
+      return true;
+    std::string message;
+    llvm::raw_string_ostream os(message);
+    llvm::DiagnosticPrinterRawOStream printer(os);
+    info.print(printer);
+    StringRef text = StringRef(message).rtrim();
+    text.consume_front("<unknown>:0:0: ");
+    emitError(loc) << "cannot generate code: " << text;
+    return true;
+  }
+
+  Location loc;
+  bool &hasFailed;
+};
+
+const llvm::Target *findTarget(const llvm::Triple &triple) {
+  [[maybe_unused]] static const bool initialized = [] {
+    llvm::InitializeAllTargetInfos();
+    llvm::InitializeAllTargets();
+    llvm::InitializeAllTargetMCs();
+    llvm::InitializeAllAsmPrinters();
+    return true;
+  }();
+  std::string reason;
+  return llvm::TargetRegistry::lookupTarget(triple, reason);
+}
+
+bool isValidChip(const llvm::Target &target, const llvm::Triple &triple,
+                 StringRef chip) {
+  auto describe = [&](StringRef name) {
+    return std::unique_ptr<llvm::MCSubtargetInfo>(
+        target.createMCSubtargetInfo(triple, name, ""));
+  };
+  return describe("")->isCPUStringValid(chip) &&
+         (!triple.isX86() || describe(chip)->checkFeatures("+64bit"));
+}
+
+void relaxAtomics(llvm::Module &module, llvm::SyncScope::ID scope) {
+  for (llvm::Function &function : module) {
+    for (llvm::Instruction &instruction : llvm::instructions(function)) {
+      if (auto *update = dyn_cast<llvm::AtomicRMWInst>(&instruction))
+        update->setOrdering(llvm::AtomicOrdering::Monotonic);
+      if (instruction.isAtomic() && !isa<llvm::FenceInst>(instruction))
+        llvm::setAtomicSyncScopeID(&instruction, scope);
+    }
+  }
+}
+
+void runPipeline(llvm::Module &module, llvm::TargetMachine &machine,
+                 StringRef pipeline) {
+  llvm::PipelineTuningOptions tuning;
+  tuning.LoopVectorization = tuning.SLPVectorization = true;
+  llvm::PassBuilder builder(&machine, tuning);
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager components;
+  llvm::ModuleAnalysisManager modules;
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(components);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, components, modules);
+  llvm::ModulePassManager passes;
+  llvm::cantFail(builder.parsePassPipeline(passes, pipeline));
+  passes.run(module, modules);
+}
+
+} // namespace
+
+SmallVector<llvm::Function *> getUndefinedFunctions(llvm::Module &module) {
+  SmallVector<llvm::Function *> functions;
+  for (llvm::Function &function : module)
+    if (function.isDeclaration() && !function.isIntrinsic() &&
+        !function.use_empty())
+      functions.push_back(&function);
+  return functions;
+}
+
+void redirect(llvm::Function &declaration, StringRef name) {
+  llvm::Function *existing = declaration.getParent()->getFunction(name);
+  if (!existing)
+    declaration.setName(name);
+  else if (existing != &declaration)
+    declaration.replaceAllUsesWith(existing);
+}
+
+CodeGenerator::CodeGenerator(Location loc)
+    : loc(loc), context(std::make_unique<llvm::LLVMContext>()) {
+  context->setDiagnosticHandler(std::make_unique<ErrorHandler>(loc, hasFailed));
+}
+
+CodeGenerator::~CodeGenerator() = default;
+
+LogicalResult CodeGenerator::selectMachine(StringRef tripleName, StringRef chip,
+                                           StringRef features) {
+  llvm::Triple triple(tripleName);
+  const llvm::Target *target = findTarget(triple);
+  if (!target)
+    return emitError(loc) << "this LLVM cannot generate code for "
+                          << tripleName;
+  if (!isValidChip(*target, triple, chip))
+    return emitError(loc) << "'" << chip << "' is not a chip of the "
+                          << triple.getArchName().str() << " architecture";
+  machine.reset(target->createTargetMachine(triple, chip, features, {},
+                                            llvm::Reloc::PIC_, std::nullopt,
+                                            llvm::CodeGenOptLevel::Aggressive));
+  return success();
+}
+
+LogicalResult CodeGenerator::translate(Operation *source,
+                                       StringRef atomicScope) {
+  module = translateModuleToLLVMIR(source, *context, "loopy");
+  if (!module)
+    return failure();
+  module->setTargetTriple(machine->getTargetTriple());
+  module->setDataLayout(machine->createDataLayout());
+  relaxAtomics(*module, context->getOrInsertSyncScopeID(atomicScope));
+  return success();
+}
+
+LogicalResult CodeGenerator::link(StringRef path) {
+  llvm::SMDiagnostic error;
+  std::unique_ptr<llvm::Module> library =
+      llvm::getLazyIRFileModule(path, error, *context);
+  if (!library)
+    return emitError(loc) << "cannot read '" << path
+                          << "': " << error.getMessage().str();
+  library->setTargetTriple(module->getTargetTriple());
+  library->setDataLayout(module->getDataLayout());
+  return failure(llvm::Linker::linkModules(
+      *module, std::move(library), llvm::Linker::LinkOnlyNeeded,
+      [](llvm::Module &linked, const llvm::StringSet<> &copied) {
+        llvm::internalizeModule(linked, [&](const llvm::GlobalValue &value) {
+          return !copied.contains(value.getName());
+        });
+      }));
+}
+
+void CodeGenerator::optimize(const TargetOptions &options) {
+  for (llvm::Function &function : *module) {
+    if (function.isDeclaration())
+      continue;
+    function.setDoesNotThrow();
+    if (options.flushDenormals)
+      function.addFnAttr("denormal-fp-math-f32", "preserve-sign,preserve-sign");
+  }
+  runPipeline(*module, *machine, "default<O3>");
+}
+
+FailureOr<std::string> CodeGenerator::emit(bool assembly) {
+  SmallString<0> code;
+  llvm::raw_svector_ostream os(code);
+  llvm::legacy::PassManager passes;
+  if (machine->addPassesToEmitFile(passes, os, nullptr,
+                                   assembly
+                                       ? llvm::CodeGenFileType::AssemblyFile
+                                       : llvm::CodeGenFileType::ObjectFile))
+    return LogicalResult(emitError(loc, "this LLVM cannot write the code"));
+  passes.run(*module);
+  if (hasFailed)
+    return failure();
+  return std::string(code);
+}
+
+} // namespace mlir::loopy

@@ -1,0 +1,91 @@
+// The device code of the cpu, cuda and hip targets.
+
+#include "LLVMTargets.h"
+
+#include "LoopyDialect/Conversion/GPUToNVVM.h"
+#include "LoopyDialect/Conversion/GPUToROCDL.h"
+#include "LoopyDialect/Conversion/LLVMCommon.h"
+#include "LoopyDialect/Conversion/Lowering.h"
+#include "LoopyDialect/Conversion/Workspace.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
+
+namespace mlir::loopy {
+
+/// The contents of the module's `gpu.binary`, if it has one, named by its chip.
+template <typename TargetAttr>
+static FailureOr<DeviceCode> takeBinary(ModuleOp module, StringRef vendor) {
+  DeviceCode code;
+  for (auto binary : module.getOps<gpu::BinaryOp>()) {
+    auto object = cast<gpu::ObjectAttr>(binary.getObjects()[0]);
+    auto target = dyn_cast<TargetAttr>(object.getTarget());
+    if (!target || !code.images.empty())
+      return LogicalResult(emitError(binary.getLoc())
+                           << "the device code is not one binary for " << vendor
+                           << " GPUs");
+    code.images.push_back({target.getChip().str(), object.getObject().str()});
+  }
+  return code;
+}
+
+static FailureOr<DeviceCode> compileToPtx(ModuleOp module,
+                                          const TargetOptions &options) {
+  if (failed(lowerToNVVM(module, options)))
+    return failure();
+  return takeBinary<NVVM::NVVMTargetAttr>(module, "NVIDIA");
+}
+
+static LogicalResult emitImage(ModuleOp module, FailureOr<DeviceCode> code,
+                               raw_ostream &os) {
+  if (failed(code))
+    return failure();
+  if (code->images.empty())
+    return emitError(getFirstLocation(module), "there is no device code");
+  os << code->images.front().bytes;
+  return success();
+}
+
+FailureOr<DeviceCode> compileForCpu(ModuleOp module, const TargetOptions &) {
+  if (failed(lowerToSCF(module)))
+    return failure();
+  return DeviceCode();
+}
+
+FailureOr<DeviceCode> compileForCuda(ModuleOp module,
+                                     const TargetOptions &options) {
+  FailureOr<DeviceCode> code = compileToPtx(module, options);
+  std::string assembler = findInCudaToolkit("bin/ptxas");
+  if (failed(code) || code->images.empty() || assembler.empty())
+    return code;
+  // The driver compiles the PTX for chips that this does not suit.
+  const DeviceCode::Image &ptx = code->images.front();
+  Workspace workspace(getFirstLocation(module));
+  workspace.run({assembler, "-arch=" + ptx.name,
+                 workspace.write("kernels.ptx", ptx.bytes), "-o",
+                 workspace.getPath("kernels.cubin")});
+  FailureOr<std::string> cubin = workspace.read("kernels.cubin");
+  if (failed(cubin))
+    return failure();
+  code->images.insert(code->images.begin(), {ptx.name, std::move(*cubin)});
+  return code;
+}
+
+FailureOr<DeviceCode> compileForHip(ModuleOp module,
+                                    const TargetOptions &options) {
+  if (failed(lowerToROCDL(module, options)))
+    return failure();
+  return takeBinary<ROCDL::ROCDLTargetAttr>(module, "AMD");
+}
+
+LogicalResult emitPtx(ModuleOp module, const TargetOptions &options,
+                      raw_ostream &os) {
+  return emitImage(module, compileToPtx(module, options), os);
+}
+
+LogicalResult emitHsaco(ModuleOp module, const TargetOptions &options,
+                        raw_ostream &os) {
+  return emitImage(module, compileForHip(module, options), os);
+}
+
+} // namespace mlir::loopy

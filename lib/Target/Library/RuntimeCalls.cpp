@@ -1,0 +1,160 @@
+// Replaces the launches and allocations of host code by calls of the runtime.
+
+#include "HostCode.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+namespace mlir::loopy {
+
+using StubKind = RuntimeStub::Kind;
+
+func::CallOp callStub(ImplicitLocOpBuilder &b, const RuntimeStub &stub,
+                      TypeRange results, ValueRange operands,
+                      LibraryParts &parts) {
+  auto caller =
+      b.getInsertionBlock()->getParent()->getParentOfType<func::FuncOp>();
+  SmallVector<Value> all = {caller.getArgument(0)};
+  llvm::append_range(all, operands);
+  auto call = func::CallOp::create(b, stub.name, results, all);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointAfter(caller);
+  func::FuncOp::create(b, stub.name, call.getCalleeType()).setPrivate();
+  parts.stubs.push_back(stub);
+  return call;
+}
+
+static RuntimeStub createStub(StubKind kind, StringRef stem,
+                              const LibraryParts &parts) {
+  return {kind, (stem + "." + Twine(parts.stubs.size())).str()};
+}
+
+static int64_t getBytes(Type type) {
+  return type.isIndex() ? sizeof(int64_t) : DataLayout().getTypeSize(type);
+}
+
+/// An array with a negative length is empty. A length whose bytes would
+/// overflow is capped, which still makes the allocation fail.
+static Value buildBytes(ImplicitLocOpBuilder &b, MemRefType type,
+                        ValueRange dynamicSizes) {
+  auto constant = [&](int64_t value) -> Value {
+    return arith::ConstantIndexOp::create(b, value);
+  };
+  int64_t elementBytes = getBytes(type.getElementType());
+  Value length = type.hasStaticShape() ? constant(type.getNumElements())
+                                       : dynamicSizes.front();
+  length = b.createOrFold<arith::MaxSIOp>(length, constant(0));
+  length = b.createOrFold<arith::MinSIOp>(length,
+                                          constant(INT64_MAX / elementBytes));
+  return b.createOrFold<arith::MulIOp>(length, constant(elementBytes));
+}
+
+static LogicalResult replaceAllocation(Operation *op, ValueRange dynamicSizes,
+                                       LibraryParts &parts) {
+  auto type = cast<MemRefType>(op->getResult(0).getType());
+  if (type.getRank() != 1 || !type.getLayout().isIdentity())
+    return op->emitError() << "cannot allocate " << type
+                           << ", which is not a flat array";
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  Value array = callStub(b, createStub(StubKind::Allocate, "allocate", parts),
+                         getBarePointerType(type),
+                         buildBytes(b, type, dynamicSizes), parts)
+                    .getResult(0);
+  op->getResult(0).replaceAllUsesWith(
+      b.createOrFold<memref::CastOp>(type, array));
+  return success();
+}
+
+static void replaceRelease(Operation *op, Value array, LibraryParts &parts) {
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  callStub(b, createStub(StubKind::Release, "release", parts), {}, array,
+           parts);
+}
+
+static runtime::Function describeFunction(gpu::LaunchFuncOp launch,
+                                          const DeviceCode &code) {
+  runtime::Function function;
+  function.name = launch.getKernelName().str();
+  for (Type type : launch.getKernelOperands().getTypes())
+    function.parameterBytes.push_back(isa<MemRefType>(type) ? 0
+                                                            : getBytes(type));
+  if (Value bytes = launch.getDynamicSharedMemorySize())
+    function.dynamicLocalBytes = getConstantIntValue(bytes).value_or(0);
+  function.localBytes = std::max(code.localBytes.lookup(function.name),
+                                 function.dynamicLocalBytes);
+  return function;
+}
+
+static LogicalResult replaceLaunch(gpu::LaunchFuncOp launch,
+                                   llvm::StringMap<size_t> &positions,
+                                   LibraryParts &parts) {
+  if (parts.target.runsOnHost())
+    return launch.emitError()
+           << "the kernel is lowered for a GPU, but the target is '"
+           << parts.target.name << "'";
+  Value localBytes = launch.getDynamicSharedMemorySize();
+  if (launch.hasClusterSize() || !launch.getGridSizeX().getType().isIndex() ||
+      (localBytes && !getConstantIntValue(localBytes)))
+    return launch.emitError("a launch must have 'index' sizes, no clusters and "
+                            "a constant amount of local memory");
+  std::vector<runtime::Function> &functions = parts.description.functions;
+  auto [position, isNew] =
+      positions.try_emplace(launch.getKernelName(), functions.size());
+  if (isNew)
+    functions.push_back(describeFunction(launch, parts.code));
+  RuntimeStub stub = createStub(StubKind::Launch, "launch", parts);
+  stub.function = position->second;
+  SmallVector<Value> operands = {
+      launch.getGridSizeX(),  launch.getGridSizeY(),  launch.getGridSizeZ(),
+      launch.getBlockSizeX(), launch.getBlockSizeY(), launch.getBlockSizeZ()};
+  llvm::append_range(operands, launch.getKernelOperands());
+  ImplicitLocOpBuilder b(launch.getLoc(), launch);
+  callStub(b, stub, b.getI32Type(), operands, parts);
+  return success();
+}
+
+static bool accessesElements(Operation *op) {
+  return isa<memref::GenericAtomicRMWOp>(op) ||
+         hasEffect<MemoryEffects::Read>(op) ||
+         hasEffect<MemoryEffects::Write>(op);
+}
+
+static LogicalResult replace(Operation *op, llvm::StringMap<size_t> &positions,
+                             LibraryParts &parts) {
+  if (auto async = dyn_cast<gpu::AsyncOpInterface>(op);
+      async && (async.getAsyncToken() || !async.getAsyncDependencies().empty()))
+    return op->emitError("asynchronous 'gpu' ops are not supported");
+  if (auto launch = dyn_cast<gpu::LaunchFuncOp>(op))
+    return replaceLaunch(launch, positions, parts);
+  if (isa<gpu::AllocOp, memref::AllocOp>(op))
+    return replaceAllocation(op, op->getOperands(), parts);
+  replaceRelease(op, op->getOperand(0), parts);
+  return success();
+}
+
+LogicalResult callRuntime(ModuleOp module, LibraryParts &parts) {
+  SmallVector<Operation *> requests;
+  Operation *access = nullptr;
+  module.walk([&](Operation *op) {
+    if (isa<gpu::LaunchFuncOp, gpu::AllocOp, gpu::DeallocOp, memref::AllocOp,
+            memref::DeallocOp>(op))
+      requests.push_back(op);
+    else if (!access && accessesElements(op))
+      access = op;
+  });
+  if (access && !parts.target.runsOnHost())
+    return access->emitError()
+           << "the kernel is lowered for a CPU, but the target is '"
+           << parts.target.name << "'";
+  llvm::StringMap<size_t> positions;
+  for (Operation *op : requests) {
+    if (failed(replace(op, positions, parts)))
+      return failure();
+    op->erase();
+  }
+  return success();
+}
+
+} // namespace mlir::loopy

@@ -1,0 +1,33 @@
+// The tables behind `--target=` and `--emit=`.
+
+#include "LoopyDialect/Target/Library/Targets.h"
+
+#include "LLVMTargets.h"
+
+namespace mlir::loopy {
+
+ArrayRef<Target> getTargets() {
+  static const Target targets[] = {
+      {"cpu", Target::cpuDriver, compileForCpu},
+      {"cuda", "loopyCreateCudaDriver", compileForCuda},
+      {"hip", "loopyCreateHipDriver", compileForHip},
+  };
+  return targets;
+}
+
+ArrayRef<OutputFormat> getOutputFormats() {
+  static const OutputFormat formats[] = {
+      {"llvm", emitLLVM},
+      {"ptx", emitPtx},
+      {"hsaco", emitHsaco},
+  };
+  return formats;
+}
+
+const Target *findTarget(StringRef name) {
+  const Target *found = llvm::find_if(
+      getTargets(), [&](const Target &target) { return target.name == name; });
+  return found == getTargets().end() ? nullptr : found;
+}
+
+} // namespace mlir::loopy
