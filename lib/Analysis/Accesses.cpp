@@ -166,7 +166,7 @@ static isl::PwAff position(KernelSets &sets, const Access &access) {
   return sum;
 }
 
-static bool haveSameAxes(const Access &a, const Access &b) {
+bool haveSameAxes(const Access &a, const Access &b) {
   return a.variable == b.variable && a.isLinear == b.isLinear;
 }
 

@@ -140,27 +140,40 @@ static isl::AstExpr toAst(const isl::PwAff &function, const isl::Set &known) {
   return own(isl_ast_build_expr_from_pw_aff(build.get(), function.copy()));
 }
 
+SetExpression::SetExpression(const isl::PwAff &function,
+                             const isl::Set &known) {
+  if (!function || !known)
+    return;
+  constant = isl_pw_aff_n_piece(function.get()) ? isl::toInteger(function) : 0;
+  if (!constant)
+    tree = toAst(function, known);
+}
+
+SetExpression::SetExpression(const isl::Set &set, const isl::Set &known)
+    : isTest(true) {
+  if (!set || !known)
+    return;
+  isl::AstBuild build = makeBuild(known, isl_set_get_space(set.get()));
+  tree = own(isl_ast_build_expr_from_set(build.get(), set.copy()));
+}
+
+Value SetExpression::build(OpBuilder &builder, Location loc,
+                           ParameterValues values) const {
+  if (constant)
+    return arith::ConstantIndexOp::create(builder, loc, *constant);
+  return ExpressionBuilder{builder, loc, values}.build(
+      tree, isTest ? Type(builder.getI1Type()) : builder.getIndexType());
+}
+
 Value buildFunction(OpBuilder &builder, Location loc,
                     const isl::PwAff &function, const isl::Set &known,
                     ParameterValues values) {
-  if (!function || !known)
-    return {};
-  if (isl_pw_aff_n_piece(function.get()) == 0)
-    return arith::ConstantIndexOp::create(builder, loc, 0);
-  if (std::optional<int64_t> literal = isl::toInteger(function))
-    return arith::ConstantIndexOp::create(builder, loc, *literal);
-  return ExpressionBuilder{builder, loc, values}.build(toAst(function, known),
-                                                       builder.getIndexType());
+  return SetExpression(function, known).build(builder, loc, values);
 }
 
 Value buildMembership(OpBuilder &builder, Location loc, const isl::Set &set,
                       const isl::Set &known, ParameterValues values) {
-  if (!set || !known)
-    return {};
-  isl::AstBuild build = makeBuild(known, isl_set_get_space(set.get()));
-  return ExpressionBuilder{builder, loc, values}.build(
-      own(isl_ast_build_expr_from_set(build.get(), set.copy())),
-      builder.getI1Type());
+  return SetExpression(set, known).build(builder, loc, values);
 }
 
 static AffineExpr toExtent(const isl::AstExpr &expression, Layout &layout,

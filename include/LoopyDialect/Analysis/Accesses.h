@@ -52,7 +52,10 @@ Estimate footprint(KernelSets &sets, const Access &access);
 /// `a` and copy 1 of those of `b`. The dimensions are the element.
 Estimate findConflicts(KernelSets &sets, const Access &a, const Access &b);
 
-/// Whether constant subscripts show, without isl, that there are none.
+/// Whether the subscripts of two accesses can be compared axis by axis.
+bool haveSameAxes(const Access &a, const Access &b);
+
+/// Whether constant subscripts show, without isl, that they never conflict.
 bool areTriviallyDisjoint(const Access &a, const Access &b);
 
 /// Pairs of instances that agree on `inames`.

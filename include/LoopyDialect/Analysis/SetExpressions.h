@@ -11,6 +11,24 @@ namespace mlir::loopy {
 /// `buildIndexValue`, which suits the inside of an instruction.
 using ParameterValues = function_ref<Value(Value)>;
 
+/// A function or a test that isl has simplified once, to be built many times.
+class SetExpression {
+public:
+  SetExpression() = default;
+  /// Each may rely on `known`, and is null if isl gave up.
+  SetExpression(const isl::PwAff &function, const isl::Set &known);
+  SetExpression(const isl::Set &set, const isl::Set &known);
+
+  explicit operator bool() const { return constant || tree; }
+  /// An `index` for a function and an `i1` for a test.
+  Value build(OpBuilder &builder, Location loc, ParameterValues values) const;
+
+private:
+  isl::AstExpr tree;
+  std::optional<int64_t> constant;
+  bool isTest = false;
+};
+
 /// Computes `function` as an `index`, given that `known` holds. Null if isl
 /// gave up.
 Value buildFunction(OpBuilder &builder, Location loc,

@@ -1,0 +1,150 @@
+// Tables that keep the number of pairs of accesses given to isl small.
+
+#include "LoopyDialect/Analysis/AccessTables.h"
+#include "LoopyDialect/Dialect/Editing.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+namespace mlir::loopy {
+
+/// Whether `access` happens wherever its instruction's predicate lets it.
+static bool isDirectlyInBody(const Access &access) {
+  return access.op->getBlock() == InstructionOp(access.instruction).getBody();
+}
+
+KernelAccesses::KernelAccesses(KernelSets &sets) : sets(sets) {
+  DenseMap<Operation *, Operation *> lastReaders;
+  for (InstructionOp instruction : sets.getKernel().getOps<InstructionOp>()) {
+    std::vector<Access> &list = accesses[instruction];
+    for (const Access &access : collectAccesses(instruction, sets)) {
+      bool isScalarRead = !access.isWrite && !access.isAtomic &&
+                          access.indices.empty() && isDirectlyInBody(access);
+      if (!isScalarRead || std::exchange(lastReaders[access.variable],
+                                         instruction) != instruction)
+        list.push_back(access);
+    }
+  }
+}
+
+KernelAccesses::ByStorage
+KernelAccesses::groupByStorage(ArrayRef<InstructionOp> instructions) const {
+  ByStorage groups;
+  auto storageOf = [](const Access &access) {
+    return VariableOp(access.variable).getStorageName();
+  };
+  for (InstructionOp instruction : instructions)
+    for (const Access &access : of(instruction))
+      if (access.isWrite)
+        groups[storageOf(access)];
+  for (InstructionOp instruction : instructions)
+    for (const Access &access : of(instruction))
+      if (auto *group = groups.find(storageOf(access)); group != groups.end())
+        group->second.push_back(&access);
+  return groups;
+}
+
+/// Whether something but its inames and subscripts affects its conflicts.
+static bool isSpecial(const Access &access) {
+  InstructionOp instruction = access.instruction;
+  if (!isDirectlyInBody(access) || instruction.getPartial() ||
+      instruction.getCondition() || !instruction.getNosyncLocal().empty() ||
+      !instruction.getNosyncGlobal().empty())
+    return true;
+  return llvm::any_of(instruction->getUses(), [](OpOperand &use) {
+    auto user = dyn_cast<InstructionOp>(use.getOwner());
+    return user && use.getOperandNumber() >=
+                       user.getWithin().size() + user.getAfter().size();
+  });
+}
+
+bool KernelAccesses::areAlike(const Access &a, const Access &b) {
+  InstructionOp first = a.instruction, second = b.instruction;
+  if (std::tie(a.variable, a.isLinear, a.isWrite, a.isAtomic) !=
+          std::tie(b.variable, b.isLinear, b.isWrite, b.isAtomic) ||
+      first.getWithin() != second.getWithin())
+    return false;
+  // A temporary in a subscript may be known in one instruction and not in
+  // another.
+  return llvm::equal(a.indices, b.indices, [&](Value x, Value y) {
+    return x == y || (areEquivalent(x, y) &&
+                      bool(sets.affine(x)) == bool(sets.affine(y)));
+  });
+}
+
+const Access *KernelAccesses::representative(const Access *access) {
+  auto [entry, isNew] = representatives.try_emplace(access, access);
+  if (!isNew || isSpecial(*access))
+    return entry->second;
+  ValueRange within = InstructionOp(access->instruction).getWithin();
+  llvm::hash_code hash = llvm::hash_combine(
+      VariableOp(access->variable).getOperation(),
+      llvm::hash_combine_range(within.begin(), within.end()));
+  auto mixConstants = [&](ValueRange values) {
+    for (Value value : values)
+      if (std::optional<int64_t> constant = getConstantIntValue(value))
+        hash = llvm::hash_combine(hash, *constant);
+  };
+  mixConstants(access->indices);
+  for (Operation *op : expressionOps(access->indices))
+    mixConstants(op->getOperands());
+
+  auto &candidates = byHash[hash];
+  for (const Access *candidate : candidates)
+    if (areAlike(*candidate, *access))
+      return entry->second = candidate;
+  candidates.push_back(access);
+  return access;
+}
+
+static uint64_t constantAxesOf(const Access &access) {
+  uint64_t axes = 0;
+  for (auto [axis, index] : llvm::enumerate(access.indices.take_front(64)))
+    axes |= uint64_t(getConstantIntValue(index).has_value()) << axis;
+  return axes;
+}
+
+static size_t hashConstants(const Access &access, uint64_t axes) {
+  llvm::hash_code hash = 0;
+  for (auto [axis, index] : llvm::enumerate(access.indices.take_front(64)))
+    if (axes >> axis & 1)
+      hash = llvm::hash_combine(hash, *getConstantIntValue(index));
+  return hash;
+}
+
+void AccessIndex::insert(const Access *access) {
+  if (!members.insert(access))
+    return;
+  uint64_t axes = constantAxesOf(*access);
+  auto *bucket = llvm::find_if(buckets, [&](Bucket &known) {
+    return known.constantAxes == axes && haveSameAxes(*known.first, *access) &&
+           known.first->isWrite == access->isWrite;
+  });
+  if (bucket == buckets.end())
+    bucket = &buckets.emplace_back(Bucket{access, axes});
+  bucket->members.push_back(access);
+  if (axes)
+    bucket->byConstants[hashConstants(*access, axes)].push_back(access);
+}
+
+bool AccessIndex::anyConflicting(
+    const Access &access, function_ref<bool(const Access &)> test) const {
+  uint64_t axes = constantAxesOf(access);
+  for (const Bucket &bucket : buckets) {
+    if (!access.isWrite && !bucket.first->isWrite)
+      continue;
+    ArrayRef<const Access *> candidates = bucket.members;
+    if (bucket.constantAxes && haveSameAxes(*bucket.first, access) &&
+        !(bucket.constantAxes & ~axes)) {
+      auto same =
+          bucket.byConstants.find(hashConstants(access, bucket.constantAxes));
+      if (same == bucket.byConstants.end())
+        continue;
+      candidates = same->second;
+    }
+    for (const Access *candidate : candidates)
+      if (!areTriviallyDisjoint(*candidate, access) && test(*candidate))
+        return true;
+  }
+  return false;
+}
+
+} // namespace mlir::loopy

@@ -1,0 +1,105 @@
+// Checks how a launch uses its hardware axes.
+
+#include "LoopyDialect/Analysis/Checks.h"
+#include "LoopyDialect/Dialect/Names.h"
+
+namespace mlir::loopy {
+
+static LogicalResult checkAxis(const Grid &grid, const Grid::Axis &axis) {
+  Value first = axis.inames.front();
+  unsigned number = axis.tag.getNumber();
+  if (number > 2)
+    return emitError(first.getLoc())
+           << "'" << nameOf(first) << "' is tagged " << axis.tag.str()
+           << ", but hardware has only the axes 0, 1 and 2";
+  TagAttr previous =
+      TagAttr::get(first.getContext(), axis.tag.getKind(), number - 1);
+  if (number && llvm::none_of(grid.getAxes(), [&](const Grid::Axis &other) {
+        return other.tag == previous;
+      }))
+    return emitError(first.getLoc())
+           << "'" << nameOf(first) << "' is tagged " << axis.tag.str()
+           << ", but no iname of its launch is tagged " << previous.str();
+  for (Value iname : axis.inames)
+    if (!grid.lowerBound(iname)) {
+      InFlightDiagnostic error = emitError(iname.getLoc());
+      error << "'" << nameOf(iname) << "' is tagged " << axis.tag.str()
+            << ", but has no bounds that are known at launch";
+      error.attachNote() << "bound it by scalar arguments, or split it and tag "
+                            "the inner iname";
+      return error;
+    }
+  return success();
+}
+
+static LogicalResult checkUse(InstructionOp instruction,
+                              const Grid::Axis &axis) {
+  auto inames =
+      llvm::filter_to_vector(instruction.getWithin(), [&](Value iname) {
+        return asIname(iname).getTagAttr() == axis.tag;
+      });
+  if (inames.size() > 1)
+    return emitError(instruction.getLoc())
+           << "instruction '" << instruction.getName() << "' uses the axis "
+           << axis.tag.str() << " more than once: " << quotedNames(inames);
+  if (!inames.empty() || instruction.getPartial())
+    return success();
+  InFlightDiagnostic error = emitError(instruction.getLoc());
+  error << "instruction '" << instruction.getName()
+        << "' does not use the axis " << axis.tag.str()
+        << ", which its launch has for " << quotedNames(axis.inames);
+  error.attachNote()
+      << "add the iname with --add-inames-for-unused-hw-axes, or "
+         "give the instruction its own launch with a global barrier";
+  return error;
+}
+
+static LogicalResult checkGroupReduction(GroupReduceOp reduce,
+                                         const Grid &grid) {
+  auto instruction = cast<InstructionOp>(reduce->getParentOp());
+  for (const Grid::Axis &axis : grid.getAxes()) {
+    if (!axis.isLocal())
+      continue;
+    if (!isl::toInteger(axis.extent))
+      return emitError(reduce.getLoc())
+             << "a reduction over a local axis needs a constant group size, "
+                "but "
+             << quotedNames(axis.inames) << " has no constant bound";
+    if (llvm::is_contained(reduce.getAxes(), axis.tag.getNumber()) &&
+        axis.inameAmong(instruction.getWithin()))
+      return emitError(reduce.getLoc())
+             << "instruction '" << instruction.getName()
+             << "' reduces over the axis " << axis.tag.str()
+             << ", which it also uses for '"
+             << nameOf(axis.inameAmong(instruction.getWithin())) << "'";
+  }
+  SetVector<Value> variables = readVariables(instruction);
+  variables.set_union(writtenVariables(instruction));
+  for (Value variable : variables)
+    if (!asVariable(variable).isScalarArgument() &&
+        asVariable(variable).getEffectiveSpace() != AddressSpace::Private)
+      return emitError(reduce.getLoc())
+             << "a reduction across a group works on private variables, but '"
+             << nameOf(variable) << "' is none";
+  return success();
+}
+
+LogicalResult KernelChecker::checkAxes(LaunchOp launch, const Grid &grid) {
+  for (const Grid::Axis &axis : grid.getAxes())
+    if (failed(checkAxis(grid, axis)))
+      return failure();
+  for (InstructionOp instruction : instructionsUnder(launch)) {
+    if (instruction.getBody()->empty() || instruction.getBarrier())
+      continue;
+    for (const Grid::Axis &axis : grid.getAxes())
+      if (failed(checkUse(instruction, axis)))
+        return failure();
+    if (instruction.getPartial())
+      for (auto reduce : instruction.getBody()->getOps<GroupReduceOp>())
+        if (failed(checkGroupReduction(reduce, grid)))
+          return failure();
+  }
+  return success();
+}
+
+} // namespace mlir::loopy

@@ -1,0 +1,196 @@
+// Checks for conflicts between work-items that no barrier can order.
+
+#include "LoopyDialect/Analysis/Checks.h"
+#include "LoopyDialect/Analysis/Coverage.h"
+#include "LoopyDialect/Dialect/Names.h"
+
+namespace mlir::loopy {
+
+static AddressSpace spaceOf(const Access &access) {
+  return VariableOp(access.variable).getEffectiveSpace();
+}
+
+bool areExempt(const Access &a, const Access &b) {
+  return (a.isAtomic && b.isAtomic) ||
+         declaresNosync(a.instruction, b.instruction, spaceOf(a)) ||
+         declaresNosync(b.instruction, a.instruction, spaceOf(a));
+}
+
+static SmallVector<Value> inamesWhere(InstructionOp instruction,
+                                      bool (InameOp::*test)()) {
+  return llvm::filter_to_vector(instruction.getWithin(), [&](Value iname) {
+    return (asIname(iname).*test)();
+  });
+}
+
+/// Those of `parallel` that differ between the two instances of the witness.
+static SmallVector<Value> culprits(const Witness &witness,
+                                   ValueRange parallel) {
+  SetVector<Value> differing;
+  for (Value iname : parallel)
+    if (witness.iteration(iname, 0) != witness.iteration(iname, 1))
+      differing.insert(iname);
+  return differing.empty() ? parallel : ValueRange(differing.getArrayRef());
+}
+
+LogicalResult KernelChecker::checkRace(const Access &a, const Access &b,
+                                       ValueRange parallel,
+                                       const isl::Set &concurrent) {
+  if (areExempt(a, b))
+    return success();
+  Estimate conflicts = findConflicts(sets, a, b);
+  if (!conflicts.isExact && warned.contains(b.variable))
+    return success();
+  isl::Set racing = conflicts.set & concurrent;
+  isl::Answer isSafe = isl::isEmpty(racing);
+  if (isSafe == isl::Answer::Yes)
+    return success();
+  if (isSafe == isl::Answer::GaveUp || !conflicts.isExact) {
+    warnUndecided(b, "parallel iterations touch the same element",
+                  "if they can, make the update atomic; if they cannot, "
+                  "'nosync=' on the instruction says so");
+    return success();
+  }
+
+  VariableOp variable = b.variable;
+  bool areApart = a.instruction != b.instruction;
+  Witness witness(sets, racing);
+  std::string inames = quotedNames(culprits(witness, parallel));
+  std::string first = describeAccess(witness, a, 0, areApart);
+  std::string second = describeAccess(witness, b, 1, areApart);
+  if (a.isWrite && b.isWrite) {
+    first = StringRef(first).drop_back(strlen(" writes")).str();
+    second = StringRef(second).drop_back(strlen("writes")).str() + "both write";
+  }
+  InFlightDiagnostic error = emitError(b.op->getLoc());
+  error << "race on '" << variable.getName() << "' across the parallel "
+        << inames << ": " << first << " and " << second << " "
+        << witness.element(variable) << witness.arguments();
+  error.attachNote(a.op->getLoc())
+      << (areApart ? "order the two with a global barrier ('... gbarrier' or "
+                     "--add-barrier), or leave " +
+                         inames + " sequential"
+                   : "leave " + inames +
+                         " sequential, write to another array, "
+                         "or use a reduction or an atomic update");
+  return error;
+}
+
+LogicalResult KernelChecker::checkRaces(LaunchOp launch, const Grid &grid) {
+  SmallVector<InstructionOp> instructions = instructionsUnder(launch);
+
+  // Within a group, a barrier can order all but one instruction's instances in
+  // one iteration of its loops.
+  for (InstructionOp instruction : instructions) {
+    SmallVector<Value> lanes = inamesWhere(instruction, &InameOp::isLane);
+    SmallVector<Value> items = inamesWhere(instruction, &InameOp::isLocal);
+    for (const Access &write : accesses.of(instruction)) {
+      bool isPrivate = spaceOf(write) == AddressSpace::Private;
+      SmallVector<Value> parallel = isPrivate ? SmallVector<Value>() : items;
+      llvm::append_range(parallel, lanes);
+      if (!write.isWrite || parallel.empty())
+        continue;
+      SmallVector<Value> others = instruction.getWithin();
+      llvm::erase_if(others,
+                     [&](Value v) { return llvm::is_contained(parallel, v); });
+      isl::Set concurrent =
+          sameIteration(sets, others) - sameIteration(sets, parallel);
+      for (const Access &other : accesses.of(instruction))
+        if (VariableOp(other.variable).getStorageName() ==
+                VariableOp(write.variable).getStorageName() &&
+            !areTriviallyDisjoint(write, other) &&
+            failed(checkRace(write, other, parallel, concurrent)))
+          return failure();
+    }
+  }
+
+  if (grid.getAxes().empty() || grid.getAxes().front().isLocal())
+    return success();
+  for (auto &[storage, list] : accesses.groupByStorage(instructions)) {
+    if (spaceOf(*list.front()) != AddressSpace::Global)
+      continue;
+    AccessIndex seen;
+    for (const Access *access : list) {
+      size_t before = seen.all().size();
+      seen.insert(accesses.representative(access));
+      auto races = [&](const Access &other) {
+        const Access &first =
+            accesses.representative(access) == &other ? *access : other;
+        SmallVector<Value> parallel =
+            inamesWhere(first.instruction, &InameOp::isGroup);
+        llvm::append_range(parallel,
+                           inamesWhere(access->instruction, &InameOp::isGroup));
+        return failed(
+            checkRace(first, *access, parallel,
+                      grid.otherPlace(TagKind::Group, first.instruction,
+                                      access->instruction)));
+      };
+      if (seen.all().size() > before && seen.anyConflicting(*access, races))
+        return failure();
+    }
+  }
+  return success();
+}
+
+static LogicalResult reportLostWrite(KernelSets &sets, const Access &write,
+                                     const Access &read,
+                                     const isl::Set &pairs) {
+  VariableOp variable = read.variable;
+  bool isPrivate = spaceOf(read) == AddressSpace::Private;
+  SmallVector<Value> parallel = inamesWhere(
+      write.instruction, isPrivate ? &InameOp::isHardware : &InameOp::isGroup);
+  Witness witness(sets, pairs);
+  InFlightDiagnostic error = emitError(read.op->getLoc());
+  error << "each work" << (isPrivate ? "-item" : " group") << " has its own '"
+        << variable.getName()
+        << "', but a value flows through it across the parallel "
+        << quotedNames(culprits(witness, parallel)) << ": "
+        << describeAccess(witness, write, 0, true) << " and "
+        << describeAccess(witness, read, 1, true) << " "
+        << witness.element(variable) << witness.arguments();
+  error.attachNote(write.op->getLoc())
+      << "leave the iname sequential, or share the temporary with "
+         "--set-temporary-address-space";
+  return error;
+}
+
+LogicalResult KernelChecker::checkCopies(LaunchOp launch, const Grid &grid) {
+  if (grid.getAxes().empty())
+    return success();
+  for (auto &[storage, list] :
+       accesses.groupByStorage(instructionsUnder(launch))) {
+    AddressSpace space = spaceOf(*list.front());
+    if (space == AddressSpace::Global)
+      continue;
+    auto sameCopy = [&](const Access &write, const Access &read) {
+      isl::Set same =
+          grid.samePlace(TagKind::Group, write.instruction, read.instruction);
+      if (space == AddressSpace::Local)
+        return same;
+      return same & grid.samePlace(TagKind::Local, write.instruction,
+                                   read.instruction);
+    };
+    Coverage coverage(sets, nesting, list);
+    for (const Access *read : list) {
+      if (read->isWrite)
+        continue;
+      isl::Set uncovered = coverage.uncovered(*read, sameCopy);
+      if (isl::isEmpty(uncovered) != isl::Answer::No)
+        continue;
+      auto isLost = [&](const Access &write) {
+        Estimate conflicts = findConflicts(sets, write, *read);
+        isl::Set pairs =
+            conflicts.set & uncovered &
+            (sameIteration(sets, grid.getHostLoops()) - sameCopy(write, *read));
+        return conflicts.isExact && !areExempt(write, *read) &&
+               isl::isEmpty(pairs) == isl::Answer::No &&
+               failed(reportLostWrite(sets, write, *read, pairs));
+      };
+      if (coverage.getWrites().anyConflicting(*read, isLost))
+        return failure();
+    }
+  }
+  return success();
+}
+
+} // namespace mlir::loopy
