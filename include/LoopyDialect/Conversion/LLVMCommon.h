@@ -38,7 +38,9 @@ Location getFirstLocation(ModuleOp module);
 void renameSymbolUses(Operation *root,
                       const DenseMap<Attribute, FlatSymbolRefAttr> &newNames);
 
-/// Promises that the function's array arguments do not overlap.
+/// Promises that the function's array arguments do not overlap. LLVM would move
+/// accesses to such an array across barriers, so in a function that has one
+/// the promise is only made for arrays that are not written.
 void markNoAlias(FunctionOpInterface function);
 
 /// A type that `type` can be cast to and from, and that is passed as a pointer.

@@ -13,6 +13,7 @@
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/NVPTXAddrSpace.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
 
@@ -60,6 +61,20 @@ void requestLocalMemoryAtLaunch(gpu::GPUFuncOp function, ModuleOp module) {
         arith::ConstantIntOp::create(b, std::min<int64_t>(bytes, INT32_MAX),
                                      32));
   });
+}
+
+/// Aligns local arrays for vector accesses, and declares the memory that is
+/// requested at launch as PTX requires: `.extern`, without a size.
+void adaptLocalArrays(llvm::Module &module) {
+  for (llvm::GlobalVariable &array : module.globals()) {
+    if (array.getAddressSpace() != llvm::NVPTXAS::ADDRESS_SPACE_SHARED)
+      continue;
+    array.setAlignment(llvm::Align(16));
+    if (array.getName().starts_with("__dynamic_shmem")) {
+      array.setInitializer(nullptr);
+      array.setLinkage(llvm::GlobalValue::ExternalLinkage);
+    }
+  }
 }
 
 /// Links libdevice if the module calls anything, under libm's name or its own.
@@ -171,6 +186,7 @@ LogicalResult lowerToNVVM(ModuleOp module, const TargetOptions &options) {
       failed(generator.translate(device, "device")) ||
       failed(linkLibdevice(generator, loc)))
     return failure();
+  adaptLocalArrays(generator.getModule());
   generator.getModule().setModuleFlag(llvm::Module::Override,
                                       "nvvm-reflect-ftz",
                                       uint32_t(options.flushDenormals));

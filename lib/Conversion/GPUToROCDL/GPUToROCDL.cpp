@@ -72,6 +72,18 @@ void allowNativeAtomic(llvm::AtomicRMWInst &update) {
     update.setMetadata("amdgpu.ignore.denormal.mode", yes);
 }
 
+/// Upstream's translation limits every kernel to groups of 256 work-items.
+void declareGroupSize(llvm::Function &kernel) {
+  std::string range = "1," + std::to_string(maxGroupItems);
+  if (llvm::MDNode *sizes = kernel.getMetadata("reqd_work_group_size")) {
+    uint64_t items = 1;
+    for (const llvm::MDOperand &size : sizes->operands())
+      items *= llvm::mdconst::extract<llvm::ConstantInt>(size)->getZExtValue();
+    range = std::to_string(items) + "," + std::to_string(items);
+  }
+  kernel.addFnAttr("amdgpu-flat-work-group-size", range);
+}
+
 /// The lowered form leaves private arrays and tables in the default address
 /// space, in which this back end cannot place anything.
 void adaptToBackEnd(llvm::Module &module) {
@@ -81,6 +93,8 @@ void adaptToBackEnd(llvm::Module &module) {
         global.hasInitializer())
       moveToConstantSpace(global);
   for (llvm::Function &function : module) {
+    if (function.getCallingConv() == llvm::CallingConv::AMDGPU_KERNEL)
+      declareGroupSize(function);
     for (llvm::Instruction &instruction :
          llvm::make_early_inc_range(llvm::instructions(function))) {
       auto *alloca = dyn_cast<llvm::AllocaInst>(&instruction);
@@ -176,23 +190,15 @@ LogicalResult convertToROCDL(gpu::GPUModuleOp device, amdgpu::Chipset chipset,
                              const TargetOptions &options) {
   for (auto function : device.getOps<gpu::GPUFuncOp>())
     markNoAlias(function);
-  if (failed(narrowShuffles(device)) ||
-      failed(convertToLLVM(
-          device, options,
-          [&](LLVMTypeConverter &converter, RewritePatternSet &patterns) {
-            amdgpu::populateCommonGPUTypeAndAttributeConversions(converter);
-            populateGpuToROCDLConversionPatterns(
-                converter, patterns, gpu::amd::Runtime::HIP, chipset);
-          })))
+  if (failed(narrowShuffles(device)))
     return failure();
-  // Without this, the back end assumes groups of at most 256 work-items.
-  for (auto function : device.getOps<LLVM::LLVMFuncOp>())
-    if (function->hasAttr("rocdl.kernel") &&
-        !function->hasAttr("rocdl.reqd_work_group_size"))
-      function->setAttr(
-          "rocdl.max_flat_work_group_size",
-          Builder(function.getContext()).getI32IntegerAttr(maxGroupItems));
-  return success();
+  return convertToLLVM(
+      device, options,
+      [&](LLVMTypeConverter &converter, RewritePatternSet &patterns) {
+        amdgpu::populateCommonGPUTypeAndAttributeConversions(converter);
+        populateGpuToROCDLConversionPatterns(converter, patterns,
+                                             gpu::amd::Runtime::HIP, chipset);
+      });
 }
 
 FailureOr<std::string> linkCodeObject(Location loc, StringRef object) {

@@ -65,10 +65,17 @@ void renameSymbolUses(Operation *root,
 }
 
 void markNoAlias(FunctionOpInterface function) {
-  for (auto [position, type] : llvm::enumerate(function.getArgumentTypes()))
-    if (isa<MemRefType>(type))
-      function.setArgAttr(position, LLVM::LLVMDialect::getNoAliasAttrName(),
+  bool hasBarrier =
+      function.walk([](gpu::BarrierOp) { return WalkResult::interrupt(); })
+          .wasInterrupted();
+  for (BlockArgument array : function.getArguments()) {
+    bool isOnlyRead = llvm::all_of(
+        array.getUsers(), llvm::IsaPred<memref::LoadOp, vector::LoadOp>);
+    if (isa<MemRefType>(array.getType()) && (isOnlyRead || !hasBarrier))
+      function.setArgAttr(array.getArgNumber(),
+                          LLVM::LLVMDialect::getNoAliasAttrName(),
                           UnitAttr::get(function.getContext()));
+  }
 }
 
 Type getBarePointerType(Type type) {
