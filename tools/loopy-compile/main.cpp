@@ -118,7 +118,8 @@ static LogicalResult compile(ModuleOp module, const Flags &flags) {
   OwningOpRef<ModuleOp> beforeLowering;
   if (failed(runPasses(module, flags, beforeLowering)))
     return failure();
-  TargetOptions options = {flags.chip, flags.fastMath, flags.flushDenormals};
+  TargetOptions options = {flags.chip, flags.fastMath, flags.flushDenormals,
+                           flags.target->name.str()};
   if (const OutputFormat *format = flags.emit)
     return writeOutput(
         flags.output.empty() ? "-" : flags.output.getValue(),

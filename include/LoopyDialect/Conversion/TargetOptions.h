@@ -14,6 +14,8 @@ struct TargetOptions {
   bool fastMath = false;
   /// Treats denormal numbers as zero.
   bool flushDenormals = false;
+  /// The name after `--target=`, for an output format that serves several.
+  std::string target;
 };
 
 } // namespace mlir::loopy
