@@ -3,6 +3,7 @@
 #include "LoopyDialect/Target/Library/Targets.h"
 
 #include "LLVMTargets.h"
+#include "SPIRVTargets.h"
 
 namespace mlir::loopy {
 
@@ -11,6 +12,7 @@ ArrayRef<Target> getTargets() {
       {"cpu", Target::cpuDriver, compileForCpu},
       {"cuda", "loopyCreateCudaDriver", compileForCuda},
       {"hip", "loopyCreateHipDriver", compileForHip},
+      {"vulkan", "loopyCreateVulkanDriver", compileForVulkan},
   };
   return targets;
 }
@@ -20,6 +22,7 @@ ArrayRef<OutputFormat> getOutputFormats() {
       {"llvm", emitLLVM},
       {"ptx", emitPtx},
       {"hsaco", emitHsaco},
+      {"spirv", emitSPIRV},
   };
   return formats;
 }

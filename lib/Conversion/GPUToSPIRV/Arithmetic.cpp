@@ -1,0 +1,186 @@
+// Brings scalar arithmetic into the form that upstream's patterns convert.
+
+#include "Stages.h"
+#include "Term.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Transforms/WalkPatternRewriteDriver.h"
+
+namespace mlir::loopy::shader {
+
+static bool isNarrowFloat(Type type) { return type.isF16() || type.isBF16(); }
+
+static void replace(Operation *op, Value value) {
+  op->getResult(0).replaceAllUsesWith(value);
+  op->erase();
+}
+
+/// Lets `op` take and give f32 in place of narrower floats.
+static void widen(Operation *op) {
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  for (OpOperand &operand : op->getOpOperands())
+    if (isNarrowFloat(operand.get().getType()))
+      operand.set(arith::ExtFOp::create(b, b.getF32Type(), operand.get()));
+  b.setInsertionPointAfter(op);
+  for (Value result : op->getResults()) {
+    Type narrow = result.getType();
+    if (!isNarrowFloat(narrow))
+      continue;
+    result.setType(b.getF32Type());
+    auto rounded = arith::TruncFOp::create(b, narrow, result);
+    result.replaceAllUsesExcept(rounded, rounded);
+  }
+}
+
+/// The difference between the exponent biases of f32 and f16, as bits of an
+/// f32.
+constexpr int halfBias = 112 << 23;
+constexpr int halfInfinity = 0x7C00;
+
+static Term extendHalf(Term half) {
+  Type single = half.getBuilder().getF32Type();
+  Term bits = half.getBits().toInteger(32);
+  Term magnitude = bits & 0x7FFF;
+  Term bias =
+      select(magnitude < halfInfinity, bits.adopt(halfBias), 2 * halfBias);
+  Term normal = (magnitude << 13) + bias;
+  Term subnormal = (magnitude.convert(single) * 0x1p-24).getBits();
+  magnitude = select(magnitude < 0x400, subnormal, normal);
+  return (magnitude | (bits & INT32_MIN)).bitcast(single);
+}
+
+static Term roundToHalf(Term single) {
+  Term bits = single.getBits();
+  Term magnitude = bits & INT32_MAX;
+  Term tieBreaker = (magnitude >> 13) & 1;
+  Term normal = (magnitude + (0xFFF - halfBias) + tieBreaker) >> 13;
+  // Next to 0.5, the last place of an f32 is that of a subnormal f16.
+  Term subnormal = (abs(single) + 0.5).getBits() & 0x7FF;
+  Term half = atMost(normal, halfInfinity);
+  half = select(abs(single) < 0x1p-14, subnormal, half);
+  half = select(magnitude > 0x7F800000, 0x7E00, half);
+  return (half | ((bits >> 16) & 0x8000))
+      .toInteger(16)
+      .bitcast(single.getBuilder().getF16Type());
+}
+
+/// Converts between f16 and f32 with integer arithmetic. The instructions are
+/// optional, and in Vulkan they may round towards zero.
+static void expandHalfConversion(Operation *op) {
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  Term source(b, op->getOperand(0));
+  if (source.getType().isF16())
+    replace(op, extendHalf(source).getValue());
+  else if (op->getResult(0).getType().isF16())
+    replace(op, roundToHalf(source).getValue());
+}
+
+void widenNarrowFloats(gpu::GPUFuncOp kernel) {
+  kernel.walk([](Operation *op) {
+    if (!isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) ||
+        isa<arith::ConstantOp, arith::SelectOp, arith::BitcastOp>(op))
+      return;
+    bool convertsF32 = isa<arith::ExtFOp, arith::TruncFOp>(op) &&
+                       (op->getOperand(0).getType().isF32() ||
+                        op->getResult(0).getType().isF32());
+    if (!convertsF32)
+      widen(op);
+  });
+}
+
+static bool mayContract(Operation *op) {
+  arith::FastMathFlagsAttr flags =
+      cast<arith::ArithFastMathInterface>(op).getFastMathFlagsAttr();
+  return flags &&
+         bitEnumContainsAny(flags.getValue(), arith::FastMathFlags::contract);
+}
+
+/// Fuses the addition or subtraction `op` with a product that only it uses.
+static void fuse(Operation *op, bool isVulkan) {
+  for (unsigned side : {0, 1}) {
+    auto product = op->getOperand(side).getDefiningOp<arith::MulFOp>();
+    if (!product || !product->hasOneUse() || !mayContract(product))
+      continue;
+    ImplicitLocOpBuilder b(op->getLoc(), op);
+    Value operands[] = {product.getLhs(), product.getRhs(),
+                        op->getOperand(1 - side)};
+    if (isa<arith::SubFOp>(op)) {
+      Value &negated = operands[side == 0 ? 2 : 0];
+      negated = arith::NegFOp::create(b, negated);
+    }
+    Type type = product.getType();
+    replace(op, isVulkan ? Value(spirv::GLFmaOp::create(b, type, operands))
+                         : Value(spirv::CLFmaOp::create(b, type, operands)));
+    product.erase();
+    return;
+  }
+}
+
+/// Vulkan leaves OpSRem of negative numbers undefined, and upstream's way round
+/// that is wrong for the most negative one.
+static void expandRemainder(arith::RemSIOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Term top(b, op.getLhs());
+  Term bottom(b, op.getRhs());
+  replace(op, (top - top / bottom * bottom).getValue());
+}
+
+void expandArithmetic(Translation &translation) {
+  RewritePatternSet patterns(translation.module.getContext());
+  arith::populateCeilFloorDivExpandOpsPatterns(patterns);
+  arith::populateExpandBFloat16Patterns(patterns);
+  walkAndApplyPatterns(translation.module, std::move(patterns));
+  translation.module.walk([&](Operation *op) {
+    if (auto remainder = dyn_cast<arith::RemSIOp>(op))
+      expandRemainder(remainder);
+    else if (isa<arith::ExtFOp, arith::TruncFOp>(op))
+      expandHalfConversion(op);
+    else if (isa<arith::AddFOp, arith::SubFOp>(op) && mayContract(op))
+      fuse(op, translation.isVulkan());
+  });
+}
+
+Type getDeviceType(Type type) {
+  if (type.isIndex())
+    return IntegerType::get(type.getContext(), 64);
+  return isNarrowFloat(type) ? IntegerType::get(type.getContext(), 16) : type;
+}
+
+/// Repairs `op` once its operands and results have their device types.
+static void adaptToDeviceTypes(Operation *op) {
+  if (auto constant = dyn_cast<arith::ConstantOp>(op)) {
+    TypedAttr value = constant.getValue();
+    if (value.getType() == constant.getType())
+      return;
+    auto number = dyn_cast<FloatAttr>(value);
+    APInt bits = number ? number.getValue().bitcastToAPInt()
+                        : cast<IntegerAttr>(value).getValue();
+    constant.setValueAttr(IntegerAttr::get(constant.getType(), bits));
+  } else if (isa<arith::IndexCastOp, arith::IndexCastUIOp>(op)) {
+    ImplicitLocOpBuilder b(op->getLoc(), op);
+    Term source(b, op->getOperand(0));
+    int width = Term(b, op->getResult(0)).getWidth();
+    replace(op, (isa<arith::IndexCastOp>(op) ? source.toInteger(width)
+                                             : source.resizeUnsigned(width))
+                    .getValue());
+  } else if (isa<arith::BitcastOp>(op) &&
+             op->getOperand(0).getType() == op->getResult(0).getType()) {
+    replace(op, op->getOperand(0));
+  }
+}
+
+void assignDeviceTypes(spirv::ModuleOp module) {
+  auto assign = [](ValueRange values) {
+    for (Value value : values)
+      value.setType(getDeviceType(value.getType()));
+  };
+  module.walk([&](Block *block) { assign(block->getArguments()); });
+  module.walk([&](Operation *op) {
+    assign(op->getResults());
+    adaptToDeviceTypes(op);
+  });
+}
+
+} // namespace mlir::loopy::shader

@@ -1,0 +1,185 @@
+// Runs the stages of the translation to SPIR-V.
+
+#include "Stages.h"
+
+#include "LoopyDialect/Conversion/Lowering.h"
+
+#include "mlir/Conversion/ArithToSPIRV/ArithToSPIRV.h"
+#include "mlir/Conversion/MathToSPIRV/MathToSPIRV.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/SPIRV/IR/SPIRVDialect.h"
+#include "mlir/Dialect/SPIRV/IR/TargetAndABI.h"
+#include "mlir/Dialect/SPIRV/Transforms/SPIRVConversion.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Transforms/DialectConversion.h"
+
+namespace mlir::loopy {
+namespace shader {
+
+InFlightDiagnostic refuse(Operation *op) {
+  return emitError(op->getLoc(), "cannot lower '")
+         << op->getName() << "' to SPIR-V";
+}
+
+static bool isSupported(Type type) {
+  if (auto shaped = dyn_cast<ShapedType>(type)) {
+    auto memref = dyn_cast<MemRefType>(type);
+    if (!shaped.hasRank() || shaped.getRank() != 1 ||
+        !(memref ? memref.getLayout().isIdentity() : isa<VectorType>(type)))
+      return false;
+  }
+  Type scalar = getDeviceType(getElementTypeOrSelf(type));
+  if (scalar.isSignlessInteger())
+    return llvm::is_contained({1U, 8U, 16U, 32U, 64U},
+                              scalar.getIntOrFloatBitWidth());
+  return scalar.isF32() || scalar.isF64();
+}
+
+static LogicalResult checkTypes(gpu::GPUFuncOp kernel) {
+  auto check = [](Operation *op, TypeRange types) -> WalkResult {
+    for (Type type : types)
+      if (!isSupported(type))
+        return refuse(op) << " for the type " << type;
+    return success();
+  };
+  if (check(kernel, kernel.front().getArgumentTypes()).wasInterrupted())
+    return failure();
+  return failure(
+      kernel
+          .walk([&](Operation *op) { return check(op, op->getResultTypes()); })
+          .wasInterrupted());
+}
+
+/// Copies the kernels of `source` into the module of `translation`.
+static LogicalResult copyKernels(gpu::GPUModuleOp source,
+                                 Translation &translation) {
+  SymbolTable symbols(source);
+  auto b = OpBuilder::atBlockEnd(translation.module.getBody());
+  for (gpu::GPUFuncOp kernel : source.getOps<gpu::GPUFuncOp>()) {
+    if (!kernel.isKernel())
+      return refuse(kernel) << " unless it is a kernel";
+    if (failed(checkTypes(kernel)))
+      return failure();
+    b.clone(*kernel)->walk([&](memref::GetGlobalOp op) {
+      auto table = symbols.lookup<memref::GlobalOp>(op.getName());
+      translation.tableContents[op] =
+          dyn_cast_if_present<DenseElementsAttr>(table.getConstantInitValue());
+    });
+  }
+  return success();
+}
+
+/// Converts what is left by now, which should be `arith` and `math`.
+static LogicalResult applyUpstreamPatterns(Translation &translation) {
+  using spirv::Capability;
+  WalkResult checked = translation.module.walk([](Operation *op) -> WalkResult {
+    if (!isa<spirv::SPIRVDialect, arith::ArithDialect, math::MathDialect>(
+            op->getDialect()))
+      return refuse(op);
+    return success();
+  });
+  if (checked.wasInterrupted())
+    return failure();
+
+  MLIRContext *context = translation.module.getContext();
+  bool isVulkan = translation.isVulkan();
+  auto everything = spirv::VerCapExtAttr::get(
+      spirv::Version::V_1_3,
+      {isVulkan ? Capability::Shader : Capability::Kernel, Capability::Int8,
+       Capability::Int16, Capability::Int64, Capability::Float64},
+      {}, context);
+  SPIRVTypeConverter converter(spirv::TargetEnvAttr::get(
+      everything, spirv::getDefaultResourceLimits(context)));
+  RewritePatternSet patterns(context);
+  arith::populateArithToSPIRVPatterns(converter, patterns);
+  populateMathToSPIRVPatterns(converter, patterns);
+  ConversionTarget target(*context);
+  StringRef foreign = isVulkan ? "spirv.CL." : "spirv.GL.";
+  target.addDynamicallyLegalDialect<spirv::SPIRVDialect>([&](Operation *op) {
+    return !op->getName().getStringRef().starts_with(foreign);
+  });
+  return applyFullConversion(translation.module, target, std::move(patterns));
+}
+
+static LogicalResult runStages(Translation &translation) {
+  spirv::ModuleOp module = translation.module;
+  auto kernels = llvm::to_vector(module.getOps<gpu::GPUFuncOp>());
+  for (gpu::GPUFuncOp kernel : kernels) {
+    if (failed(scalarizeVectors(kernel)))
+      return failure();
+    generalizeAtomics(kernel, translation.options.nativeFloatAtomics);
+    widenNarrowFloats(kernel);
+  }
+  if (failed(defineMathFunctions(translation)))
+    return failure();
+  expandArithmetic(translation);
+  assignDeviceTypes(module);
+  for (gpu::GPUFuncOp kernel : kernels)
+    if (failed(convertKernel(kernel, translation)))
+      return failure();
+  for (spirv::FuncOp function : module.getOps<spirv::FuncOp>())
+    convertControlFlow(function);
+  if (failed(applyUpstreamPatterns(translation)))
+    return failure();
+  declareRequirements(translation);
+  return success();
+}
+
+/// Makes the module of `translation`, whose options are set, from `source`.
+static OwningOpRef<spirv::ModuleOp> translate(ModuleOp source,
+                                              Translation &translation) {
+  source.getContext()
+      ->loadDialect<spirv::SPIRVDialect, arith::ArithDialect, math::MathDialect,
+                    scf::SCFDialect>();
+  ImplicitLocOpBuilder b(source.getLoc(), source.getContext());
+  OwningOpRef<spirv::ModuleOp> module =
+      translation.isVulkan()
+          ? spirv::ModuleOp::create(
+                b, spirv::AddressingModel::PhysicalStorageBuffer64,
+                spirv::MemoryModel::Vulkan)
+          : spirv::ModuleOp::create(b, spirv::AddressingModel::Physical64,
+                                    spirv::MemoryModel::OpenCL);
+  translation.module = *module;
+  for (gpu::GPUModuleOp device : source.getOps<gpu::GPUModuleOp>())
+    if (failed(copyKernels(device, translation)))
+      return {};
+  return succeeded(runStages(translation)) ? std::move(module) : nullptr;
+}
+
+} // namespace shader
+
+LogicalResult prepareForSPIRV(ModuleOp module) {
+  GpuLoweringOptions options;
+  // Neither environment lets the compiler choose the size of a subgroup.
+  options.subgroupSize = 0;
+  return lowerToGPU(module, options);
+}
+
+LogicalResult lowerToSPIRV(ModuleOp module, const SPIRVOptions &options) {
+  if (failed(prepareForSPIRV(module)))
+    return failure();
+  if (module.getOps<gpu::GPUModuleOp>().empty() ||
+      !module.getOps<spirv::ModuleOp>().empty())
+    return success();
+  shader::Translation translation;
+  translation.options = options;
+  OwningOpRef<spirv::ModuleOp> lowered = translate(module, translation);
+  if (!lowered)
+    return failure();
+  module.push_back(lowered.release());
+  return success();
+}
+
+FailureOr<SPIRVBinary> compileToSPIRV(ModuleOp module,
+                                      const SPIRVOptions &options) {
+  shader::Translation translation;
+  translation.options = options;
+  OwningOpRef<spirv::ModuleOp> lowered = translate(module, translation);
+  if (!lowered || failed(serialize(translation)))
+    return failure();
+  return std::move(translation.result);
+}
+
+} // namespace mlir::loopy

@@ -1,0 +1,136 @@
+"""Compares every math function on a target with the C library's long double version.
+
+Usage: accuracy.py TARGET WIDTH FOLDER. Prints the largest error of each function, and fails if one is too large.
+"""
+
+import ctypes
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+target, width, folder = sys.argv[1], int(sys.argv[2]), Path(sys.argv[3])
+real, mlir, suffix = (np.float32, "f32", "f") if width == 32 else (np.float64, "f64", "")
+info = np.finfo(real)
+
+# The limit in units of the last place, for the functions with one, two and three arguments.
+UNARY = dict(acos=3, acosh=3, asin=3, asinh=3, atan=3, atanh=3, cbrt=1, ceil=0, cos=3, cosh=2, erf=2, erfc=6, exp=1,
+             exp10=1, exp2=1, expm1=2, fabs=0, floor=0, lgamma=6, log=1, log10=1, log1p=2, log2=1, logb=0, rint=0,
+             round=0, sin=3, sinh=3, sqrt=1, tan=4, tanh=3, tgamma=8, trunc=0, j0=8, j1=8, y0=8, y1=8)
+BINARY = dict(atan2=3, copysign=0, fdim=0.5, fmax=0, fmin=0, fmod=0, hypot=2, pow=16, remainder=0)
+LIMITS = {**UNARY, **BINARY, "fma": 1, "ldexp": 0, "nextafter": 0}
+
+
+def count_arguments(name):
+    return 1 if name in UNARY else 3 if name == "fma" else 2
+
+
+def write_module():
+    declarations, calls = [], []
+    for row, name in enumerate(LIMITS):
+        count = count_arguments(name)
+        values, types = ["%a", "%b", "%c"][:count], [mlir] * count
+        if name == "ldexp":
+            values[1], types[1] = "%e", "i32"
+        signature = f"({', '.join(types)}) -> {mlir}"
+        declarations.append(f"func.func private @{name}{suffix}{signature}")
+        calls.append(f"""%r{row} = func.call @{name}{suffix}({', '.join(values)}) : {signature}
+            %k{row} = arith.constant {row * len(x)} : index
+            %p{row} = arith.addi %k{row}, %i : index
+            memref.store %r{row}, %out[%p{row}] : {array}""")
+    arguments = {"x": array, "y": array, "z": array, "n": "memref<?xi32>", "out": array}
+    newline = "\n"
+    (folder / "math.mlir").write_text(f"""module attributes {{gpu.container_module}} {{
+      gpu.module @math_device {{
+        {newline.join(declarations)}
+        gpu.func @math_launch0({', '.join(f'%{k}: {t}' for k, t in arguments.items())}) kernel {{
+          %i = gpu.block_id x
+          %a = memref.load %x[%i] : {array}
+          %b = memref.load %y[%i] : {array}
+          %c = memref.load %z[%i] : {array}
+          %e = memref.load %n[%i] : memref<?xi32>
+          {newline.join(calls)}
+          gpu.return
+        }}
+      }}
+      func.func @math({', '.join(f'%{k}: {t} loc("{k}")' for k, t in arguments.items())}) {{
+        %one = arith.constant 1 : index
+        %all = arith.constant {len(x)} : index
+        gpu.launch_func @math_device::@math_launch0 blocks in (%all, %one, %one) threads in (%one, %one, %one)
+          args({', '.join(f'%{k} : {t}' for k, t in arguments.items())})
+        return
+      }}
+    }}""")
+
+
+def make_inputs():
+    rng = np.random.default_rng(0)
+    edges = np.array([0, 0.5, 1, 2, 2.5, 3, 10, 12, 1000, 1e-20, 1 - info.eps, 1 + info.eps, np.pi, np.pi / 2,
+                      info.tiny * 4, info.max / 4, np.log(info.max) - 0.01, np.inf, np.nan])
+    edges = np.concatenate([edges, -edges])
+
+    def scatter():
+        spread = np.exp2(rng.uniform(info.minexp, info.maxexp - 1, 800)) * rng.choice([-1, 1], 800)
+        return np.concatenate([spread, *(rng.uniform(-bound, bound, 600) for bound in (1, 3, 30, 170, 2e6))])
+
+    first = np.concatenate([np.repeat(edges, len(edges)), scatter()]).astype(real)
+    second = np.concatenate([np.tile(edges, len(edges)), scatter()]).astype(real)
+    third = np.where(rng.random(len(first)) < 0.5, -first * second, rng.permutation(first))
+    return first, second, third, rng.integers(-info.maxexp, info.maxexp, len(first), np.int32)
+
+
+class LongDouble(ctypes.c_longdouble):
+    """ctypes would round a plain c_longdouble result to a Python float."""
+
+
+def get_reference(name):
+    if name == "nextafter":
+        return np.nextafter(x, y).astype(np.longdouble)
+    function = getattr(ctypes.CDLL("libm.so.6"), name + "l")
+    function.restype = LongDouble
+    columns = [x, n if name == "ldexp" else y, z][:count_arguments(name)]
+    function.argtypes = [ctypes.c_int if column is n else ctypes.c_longdouble for column in columns]
+    return np.frombuffer(b"".join(bytes(function(*row)) for row in zip(*(c.tolist() for c in columns))), np.longdouble)
+
+
+def measure(name, have):
+    want = get_reference(name)
+    rounded = want.astype(real)
+    scale = abs(rounded)
+    if name == "lgamma":  # Like most libraries, only absolutely precise at its negative zeros.
+        scale = np.where(x < 0, np.maximum(scale, 8), scale)
+    if name in ("j0", "j1", "y0", "y1"):  # Precise relative to the amplitude.
+        scale = np.where(abs(x) > 0.5, np.maximum(scale, abs(x) ** real(-0.5)), scale)
+    error = abs(have - want) / np.spacing(scale)
+    error[np.isnan(error)] = np.inf
+    error[(have == rounded) & ~np.isfinite(have) | np.isnan(have) & np.isnan(want)] = 0
+    if name not in ("fmin", "fmax"):
+        error[(want == 0) & (np.signbit(have) != np.signbit(want))] = np.inf
+    # A device may flush subnormal numbers to zero.
+    error[(want != 0) & (abs(want) < info.tiny) & (abs(have) <= info.tiny)] = 0
+    if name == "fma":
+        error[(abs(x * y) < info.tiny / info.eps**2) | np.isinf(x * y) & np.isfinite(want)] = 0
+    return error, want
+
+
+np.seterr(all="ignore")
+folder.mkdir(parents=True, exist_ok=True)
+array = f"memref<?x{mlir}>"
+x, y, z, n = make_inputs()
+write_module()
+command = ["loopy-run", folder / "math.mlir", f"--target={target}", "--output-dir", folder / "results"]
+for key, value in dict(x=x, y=y, z=z, n=n, out=np.zeros(len(LIMITS) * len(x), real)).items():
+    np.save(folder / key, value)
+    command += ["--arg", f"{key}={folder / key}.npy"]
+subprocess.run(command, check=True)
+
+failures = 0
+for (name, limit), have in zip(LIMITS.items(), np.load(folder / "results/out.npy").reshape(len(LIMITS), -1)):
+    error, want = measure(name, have)
+    at = error.argmax()
+    print(f"{name}: {error[at]:.1f} ulp")
+    if error[at] > limit:
+        failures += 1
+        print(f"  FAIL at {x[at]!r}, {y[at]!r}, {z[at]!r}, {n[at]}: {have[at]!r}, not {want[at]!r}")
+sys.exit(failures > 0)
