@@ -238,6 +238,8 @@ std::optional<Expr> Translator::translateFloat() {
                                      .Case("remf", "fmod")
                                      .Case("roundeven", "rint")
                                      .Default(name));
+  if (stem.empty() && call)
+    stem = getBesselFunctionStem(call.getCallee());
   if (stem.empty())
     return std::nullopt;
   Expr result = language.callMath(stem, computedType, getAllSigned());

@@ -73,6 +73,10 @@ private:
   std::string restoreDenormalMode;
 };
 
+/// Whether offloaded code takes the length of the argument at `position` in one
+/// more parameter. Those follow the others, in the same order.
+bool needsLengthParameter(FunctionOpInterface function, unsigned position);
+
 /// Write `function` for OpenMP's threads, and for a device.
 LogicalResult emitForThreads(FunctionOpInterface function, Language &language,
                              Code &code, Accumulators accumulators);

@@ -83,8 +83,10 @@ Expr makeBinary(const Expr &lhs, StringRef op, const Expr &rhs) {
   bool chains = lhs.precedence == precedence &&
                 precedence != Precedence::Comparison &&
                 precedence != Precedence::Shift;
-  bool isBareNot = lhs.text.front() == '!' && precedence > Precedence::LogicalAnd;
-  std::string left = chains ? lhs.text : lhs.within(isBareNot ? Precedence::Primary : bare);
+  bool isBareNot =
+      lhs.text.front() == '!' && precedence > Precedence::LogicalAnd;
+  std::string left =
+      chains ? lhs.text : lhs.within(isBareNot ? Precedence::Primary : bare);
   return {left + " " + op.str() + " " + rhs.within(bare), precedence};
 }
 

@@ -26,6 +26,12 @@ LogicalResult FunctionEmitter::emit() {
       for (Value result : op.getResults())
         names.setAside(getUserName(result));
   });
+  llvm::StringSet<> callees;
+  function.walk([&](func::CallOp call) {
+    if (!getBesselFunctionStem(call.getCallee()).empty() &&
+        callees.insert(call.getCallee()).second)
+      names.claim(call.getCallee());
+  });
   if (failed(emitPrologue()) || failed(emitTables()) ||
       failed(emitBlock(function.getFunctionBody().front())))
     return failure();

@@ -84,6 +84,50 @@ constexpr Helper helperTable[] = {
        return both.value;
      })"},
 
+    {"bessel_far", Scope::OpenCL, R"(
+     // Hankel's asymptotic expansion.
+     $X$T $N(bool second_kind, int order, $T x) {
+       $T sums[2] = {1, 0}, term = 1;
+       for (int k = 1; k < 24; ++k) {
+         term *= (4 * order - (2 * k - 1) * (2 * k - 1)) / (8 * k * x);
+         sums[k % 2] += k & 2 ? -term : term;
+       }
+       const $T plus = sin(x) + cos(x), minus = sin(x) - cos(x);
+       const $T c = order ? minus : plus, s = order ? -plus : minus;
+       return (second_kind ? sums[0] * s + sums[1] * c : sums[0] * c - sums[1] * s) / sqrt(M_PI * x);
+     })"},
+    {"bessel_near", Scope::OpenCL, R"(
+     // Miller's downward recurrence, with Neumann's series for the second kind.
+     $X$T $N(bool second_kind, int order, $T x) {
+       $T above = 0, j = 1e-200, norm = 0, series = 0;
+       for (int n = x < 1e-9 ? 0 : x < 1e-2 ? 10 : (int)x + 40; n > 0; --n) {
+         const int k = n / 2;
+         norm += n % 2 ? 0 : 2 * j;
+         if (k > 0 && n % 2 == order) {
+           series += (k % 2 ? -j : j) * (order ? n / (k + 1.0) : 2) / k;
+         }
+         const $T below = 2 * n / x * j - above;
+         above = j;
+         j = below;
+       }
+       norm += j;
+       const $T first_kind = order == 0 ? j / norm : x < 1e-9 ? x / 2 : above / norm;
+       if (!second_kind || x == 0) {
+         return second_kind ? -INFINITY : first_kind;
+       }
+       const $T factor = log(x / 2) + 0.5772156649015329 - order;
+       return M_2_PI * (factor * first_kind - (order ? j / norm / x : 0) - series / norm);
+     })"},
+    {"bessel", Scope::OpenCL, R"(
+     $X$T $N(bool second_kind, int order, $T x) {
+       const $T size = fabs(x);
+       if (isnan(x) || (second_kind && x < 0)) {
+         return NAN;
+       }
+       const $T value = isinf(x) ? 0 : size > 25 ? @bessel_far(second_kind, order, size) : @bessel_near(second_kind, order, size);
+       return order && x < 0 ? -value : value;
+     })"},
+
     {"unpack", Scope::BF16,
      "$Xfloat $N($H bits) { return @from_bits:f(($I)bits << 16); }"},
     {"pack", Scope::BF16, R"(

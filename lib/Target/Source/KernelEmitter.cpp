@@ -3,6 +3,8 @@
 #include "FunctionEmitter.h"
 #include "GpuEmitters.h"
 
+#include "LoopyDialect/Conversion/GPUCommon.h"
+
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -13,21 +15,6 @@ constexpr int64_t mostGroupItems = 1024;
 constexpr int64_t mostStaticCudaBytes = 48 * int64_t(1024);
 constexpr int64_t mostCudaBytes = 227 * int64_t(1024);
 constexpr int64_t mostHipBytes = 64 * int64_t(1024);
-
-/// Returns the bytes of a local array, up to where the next one may start.
-int64_t getPaddedBytes(Value array) {
-  auto type = cast<MemRefType>(array.getType());
-  int64_t elementBytes =
-      llvm::divideCeilSigned(getWidth(type.getElementType()), 8);
-  return llvm::divideCeilSigned(type.getNumElements() * elementBytes, 16) * 16;
-}
-
-int64_t getPaddedBytes(gpu::GPUFuncOp kernel) {
-  int64_t bytes = 0;
-  for (Value array : kernel.getWorkgroupAttributions())
-    bytes += getPaddedBytes(array);
-  return bytes;
-}
 
 class KernelEmitter final : public FunctionEmitter {
 public:
@@ -53,7 +40,7 @@ private:
 } // namespace
 
 int64_t getDynamicLocalBytes(gpu::GPUFuncOp kernel, const Language &language) {
-  int64_t bytes = getPaddedBytes(kernel);
+  int64_t bytes = getLocalBytes(kernel);
   return language.is(SourceLanguage::CUDA) && bytes > mostStaticCudaBytes
              ? bytes
              : 0;
@@ -82,7 +69,7 @@ LogicalResult KernelEmitter::checkLimits() {
       succeeded(check(items, mostGroupItems, "work-items")) &&
       (!isCuda || size.empty() ||
        succeeded(check(size[2], mostCudaItemsOnZ, "work-items on axis 2"))) &&
-      succeeded(check(getPaddedBytes(kernel),
+      succeeded(check(getLocalBytes(kernel),
                       isCuda ? mostCudaBytes : mostHipBytes,
                       "bytes of local memory")));
 }
@@ -116,7 +103,7 @@ void KernelEmitter::declareLocalArrays() {
     code.add(type + " *const " + name + " = (" + type + " *)&loopy_shared[" +
              Twine(offset) + "];");
     arrays[array] = {name, Space::Local};
-    offset += getPaddedBytes(array);
+    offset += getLocalBytes(cast<MemRefType>(array.getType()));
   }
 }
 
@@ -153,9 +140,11 @@ LogicalResult KernelEmitter::emitAxis(Operation *op, gpu::Dimension axis,
       isOpenCL ? makeCall(function, makeAtom(Twine(static_cast<int>(axis))))
                : Expr{(variable + "." + gpu::stringifyDimension(axis)).str()};
   Value result = op->getResult(0);
-  if (result.hasOneUse() && getUserName(result).empty()) {
-    define(result,
-           {makeCast(language.getValueType(result.getType()), position)});
+  StringRef userName = getUserName(result);
+  if (result.hasOneUse() &&
+      (userName.empty() || result.user_begin()->getLoc() == op->getLoc()) &&
+      result.user_begin()->getBlock() == op->getBlock()) {
+    bind(result, {makeCast(language.getValueType(result.getType()), position)});
     return success();
   }
   std::string name = (function.drop_front(strlen("get_")) + "_" +

@@ -41,6 +41,12 @@ StringRef getMathFunctionStem(StringRef name) {
              : StringRef();
 }
 
+StringRef getBesselFunctionStem(StringRef name) {
+  name.consume_back("f");
+  return llvm::is_contained({"j0", "j1", "y0", "y1"}, name) ? name
+                                                            : StringRef();
+}
+
 StringRef Language::getIntegerType(unsigned width, bool isUnsigned) const {
   static constexpr StringLiteral names[][4] = {
       {"int8_t", "int16_t", "int32_t", "int64_t"},
@@ -191,6 +197,12 @@ Expr Language::callMath(StringRef stem, Type type, ArrayRef<Expr> arguments) {
   bool isGeneric = stem.starts_with("is") || stem == "signbit";
   if (!is(SourceLanguage::OpenCL))
     return makeCall(stem + (type.isF64() || isGeneric ? "" : "f"), arguments);
+  if (!getBesselFunctionStem(stem).empty()) {
+    Expr wide = callHelper("bessel", Float64Type::get(type.getContext()),
+                           {makeAtom(stem[0] == 'y' ? "true" : "false"),
+                            makeAtom(stem.take_back()), arguments[0]});
+    return type.isF64() ? wide : makeCast("float", wide);
+  }
   if (stem.ends_with("lrint") || stem.ends_with("lround"))
     return makeCast("long", makeCall(stem.ltrim('l'), arguments));
   return makeCall(llvm::StringSwitch<StringRef>(stem)

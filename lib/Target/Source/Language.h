@@ -33,6 +33,10 @@ unsigned getWidth(Type type);
 /// string.
 StringRef getMathFunctionStem(StringRef name);
 
+/// The same for the Bessel functions of POSIX, whose names are left to
+/// variables wherever they are not called.
+StringRef getBesselFunctionStem(StringRef name);
+
 /// The spellings of one language. It notes the helper functions and extensions
 /// that the spellings rely on, for the top of the file.
 class Language {

@@ -88,27 +88,37 @@ private:
 
 } // namespace
 
+static AffineExpr getKnownLength(FunctionOpInterface function,
+                                 unsigned position) {
+  auto type = cast<MemRefType>(function.getArgument(position).getType());
+  if (type.hasStaticShape())
+    return getAffineConstantExpr(type.getNumElements(), type.getContext());
+  auto map = function.getArgAttrOfType<AffineMapAttr>(position, lengthAttrName);
+  return map && map.getValue().getNumResults() == 1
+             ? map.getValue().getResult(0)
+             : nullptr;
+}
+
+bool needsLengthParameter(FunctionOpInterface function, unsigned position) {
+  return isa<MemRefType>(function.getArgument(position).getType()) &&
+         !getKnownLength(function, position);
+}
+
 void OffloadEmitter::addLengthParameters() {
   Builder builder(function);
   for (BlockArgument array : llvm::to_vector(function.getArguments())) {
-    auto type = dyn_cast<MemRefType>(array.getType());
-    if (!type)
+    if (!isa<MemRefType>(array.getType()))
       continue;
     AffineExpr &length = argumentLengths[array];
-    if (type.hasStaticShape()) {
-      length = builder.getAffineConstantExpr(type.getNumElements());
-    } else if (auto map = function.getArgAttrOfType<AffineMapAttr>(
-                   array.getArgNumber(), lengthAttrName);
-               map && map.getValue().getNumResults() == 1) {
-      length = map.getValue().getResult(0);
-    } else {
-      StringRef name = getUserName(array);
-      length = builder.getAffineSymbolExpr(function.getNumArguments());
-      (void)function.insertArgument(
-          function.getNumArguments(), builder.getIndexType(), nullptr,
-          NameLoc::get(builder.getStringAttr(name + (name.empty() ? "" : "_") +
-                                             "length")));
-    }
+    length = getKnownLength(function, array.getArgNumber());
+    if (length)
+      continue;
+    StringRef name = getUserName(array);
+    length = builder.getAffineSymbolExpr(function.getNumArguments());
+    (void)function.insertArgument(
+        function.getNumArguments(), builder.getIndexType(), nullptr,
+        NameLoc::get(builder.getStringAttr(name + (name.empty() ? "" : "_") +
+                                           "length")));
   }
 }
 

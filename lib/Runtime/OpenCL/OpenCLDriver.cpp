@@ -1,0 +1,130 @@
+// Loads OpenCL and lists the devices of all its platforms.
+
+#include "OpenCL.h"
+
+#include "LoopyDialect/Runtime/SharedObject.h"
+
+#include <algorithm>
+#include <dlfcn.h>
+
+namespace mlir::loopy::runtime {
+namespace {
+
+const char *getErrorText(cl_int code) {
+  switch (code) {
+  case CL_DEVICE_NOT_AVAILABLE:
+    return "the device is not available";
+  case CL_COMPILER_NOT_AVAILABLE:
+    return "the driver has no compiler";
+  case CL_MEM_OBJECT_ALLOCATION_FAILURE:
+    return "the device is out of memory";
+  case CL_OUT_OF_RESOURCES:
+    return "the device is out of resources";
+  case CL_OUT_OF_HOST_MEMORY:
+    return "the host is out of memory";
+  case CL_BUILD_PROGRAM_FAILURE:
+    return "its compiler failed";
+  case CL_INVALID_MEM_OBJECT:
+    return "an array is not a buffer of this device";
+  case CL_INVALID_COMMAND_QUEUE:
+    return "the stream is not a queue of this device";
+  case CL_INVALID_WORK_GROUP_SIZE:
+    return "the size of the work group is not allowed";
+  default:
+    return "the driver refused";
+  }
+}
+
+class OpenCLDriver final : public Driver {
+public:
+  /// GPUs come first, so that the default device is one if there is any.
+  Status initialize(int &deviceCount) override {
+    LOOPY_TRY(api.load());
+    cl_uint count = 0;
+    if (api.getPlatformIDs(0, nullptr, &count) != CL_SUCCESS || count == 0)
+      return fail(LOOPY_NO_DEVICE, "no OpenCL platform is installed");
+    std::vector<cl_platform_id> platforms(count);
+    LOOPY_TRY(checkOpenCL(api.getPlatformIDs(count, platforms.data(), nullptr),
+                          "list its platforms"));
+    for (cl_platform_id platform : platforms)
+      addDevices(platform);
+    std::stable_partition(ids.begin(), ids.end(), [&](cl_device_id id) {
+      cl_device_type type = 0;
+      api.getDeviceInfo(id, CL_DEVICE_TYPE, sizeof(type), &type, nullptr);
+      return type & CL_DEVICE_TYPE_GPU;
+    });
+    deviceCount = static_cast<int>(ids.size());
+    return {};
+  }
+
+  Status open(int index, std::unique_ptr<Device> &device) override {
+    return openOpenCLDevice(api, ids[index], device);
+  }
+
+private:
+  /// A platform without a working device does not stop the others.
+  void addDevices(cl_platform_id platform) {
+    cl_uint count = 0;
+    if (api.getDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, nullptr, &count) !=
+        CL_SUCCESS)
+      return;
+    std::vector<cl_device_id> found(count);
+    if (api.getDeviceIDs(platform, CL_DEVICE_TYPE_ALL, count, found.data(),
+                         nullptr) == CL_SUCCESS)
+      ids.insert(ids.end(), found.begin(), found.end());
+  }
+
+  OpenCL api = {};
+  std::vector<cl_device_id> ids;
+};
+
+} // namespace
+
+Status OpenCL::load() {
+  // A library that the process has already may be a debugger, such as Oclgrind.
+  Dl_info loaded = {};
+  void *symbol = dlsym(RTLD_DEFAULT, "clGetPlatformIDs");
+  const char *preferred =
+      symbol && dladdr(symbol, &loaded) ? loaded.dli_fname : "libOpenCL.so.1";
+  SharedObject object;
+  LOOPY_TRY(
+      object.open("OpenCL", {preferred, "libOpenCL.so.1", "libOpenCL.so"}));
+  object.bind("clGetPlatformIDs", getPlatformIDs);
+  object.bind("clGetDeviceIDs", getDeviceIDs);
+  object.bind("clGetDeviceInfo", getDeviceInfo);
+  object.bind("clCreateContext", createContext);
+  object.bind("clReleaseContext", releaseContext);
+  object.bind("clCreateCommandQueue", createCommandQueue);
+  object.bind("clReleaseCommandQueue", releaseCommandQueue);
+  object.bind("clCreateProgramWithSource", createProgramWithSource);
+  object.bind("clBuildProgram", buildProgram);
+  object.bind("clGetProgramBuildInfo", getProgramBuildInfo);
+  object.bind("clReleaseProgram", releaseProgram);
+  object.bind("clCreateKernel", createKernel);
+  object.bind("clGetKernelWorkGroupInfo", getKernelWorkGroupInfo);
+  object.bind("clSetKernelArg", setKernelArg);
+  object.bind("clReleaseKernel", releaseKernel);
+  object.bind("clCreateBuffer", createBuffer);
+  object.bind("clReleaseMemObject", releaseMemObject);
+  object.bind("clEnqueueWriteBuffer", enqueueWriteBuffer);
+  object.bind("clEnqueueReadBuffer", enqueueReadBuffer);
+  object.bind("clEnqueueNDRangeKernel", enqueueNDRangeKernel);
+  object.bind("clFinish", finish);
+  createProgramWithIL = reinterpret_cast<decltype(createProgramWithIL)>(
+      object.find("clCreateProgramWithIL"));
+  return object.checkBindings();
+}
+
+Status checkOpenCL(cl_int code, std::string_view action) {
+  if (code == CL_SUCCESS)
+    return {};
+  bool isOutOfMemory =
+      code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_HOST_MEMORY;
+  return fail(isOutOfMemory ? LOOPY_OUT_OF_MEMORY : LOOPY_DRIVER_ERROR,
+              "OpenCL could not ", action, ": ", getErrorText(code), " (error ",
+              code, ")");
+}
+
+extern "C" Driver *loopyCreateOpenCLDriver() { return new OpenCLDriver; }
+
+} // namespace mlir::loopy::runtime

@@ -1,0 +1,20 @@
+// Lowers kernels to the form that a source language is written from.
+
+#ifndef LOOPY_TARGET_SOURCE_LOWERFORSOURCE_H
+#define LOOPY_TARGET_SOURCE_LOWERFORSOURCE_H
+
+#include "LoopyDialect/Target/Source.h"
+
+namespace mlir::loopy::source {
+
+/// On an array argument: its position among the kernel's arguments, where that
+/// differs because a complex number before it has become two.
+constexpr StringLiteral positionAttrName = "loopy.position";
+
+/// Lowers `module`, and keeps in attributes what the lowered form does not say
+/// of the arguments: signs, lengths and positions.
+LogicalResult lowerForSource(ModuleOp module, SourceLanguage language);
+
+} // namespace mlir::loopy::source
+
+#endif // LOOPY_TARGET_SOURCE_LOWERFORSOURCE_H

@@ -1,0 +1,84 @@
+// The values of `--emit=` and `--target=` that go through source text.
+
+#include "SourceTargets.h"
+
+#include "HostObject.h"
+#include "LowerForSource.h"
+#include "Prepare.h"
+
+#include "LoopyDialect/Conversion/GPUCommon.h"
+
+namespace mlir::loopy {
+
+using namespace source;
+
+template <SourceLanguage Language, bool Offload = false>
+static LogicalResult emitText(ModuleOp module, const TargetOptions &options,
+                              raw_ostream &os) {
+  if (failed(lowerForSource(module, Language)))
+    return failure();
+  return emitSource(module, {Language, Offload, options.flushDenormals}, os);
+}
+
+template <SourceLanguage Language, bool Offload = false>
+static FailureOr<DeviceCode> compileForHost(ModuleOp module,
+                                            const TargetOptions &options) {
+  if (failed(lowerForSource(module, Language)))
+    return failure();
+  return compileHostObject(module, {Language, Offload, options.flushDenormals},
+                           options);
+}
+
+/// The images are those that lib/Runtime/OpenCL reads.
+static FailureOr<DeviceCode> compileForOpenCL(ModuleOp module,
+                                              const TargetOptions &options) {
+  if (failed(lowerForSource(module, SourceLanguage::OpenCL)))
+    return failure();
+  // The launches, the source and the binary have to agree on the names.
+  legalizeKernelNames(module);
+  DeviceCode code;
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  OwningOpRef<ModuleOp> copy = module.clone();
+  if (failed(emitSource(*copy, {SourceLanguage::OpenCL}, stream)))
+    return failure();
+  code.images.push_back({"source", std::move(text)});
+
+  std::string flags;
+  if (options.fastMath)
+    flags += " -cl-unsafe-math-optimizations";
+  if (options.flushDenormals)
+    flags += " -cl-denorms-are-zero";
+  code.images.push_back({"options", flags});
+  module.walk([&](gpu::GPUFuncOp kernel) {
+    code.localBytes[kernel.getName()] = getLocalBytes(kernel);
+  });
+  return code;
+}
+
+ArrayRef<Target> getSourceTargets() {
+  static const Target targets[] = {
+      {"opencl", "loopyCreateOpenCLDriver", compileForOpenCL},
+      {"c", Target::cpuDriver, compileForHost<SourceLanguage::C>},
+      {"openmp", Target::cpuDriver, compileForHost<SourceLanguage::OpenMP>},
+      {"openmp-target", Target::cpuDriver,
+       compileForHost<SourceLanguage::OpenMP, /*Offload=*/true>},
+      {"openacc", Target::cpuDriver, compileForHost<SourceLanguage::OpenACC>},
+  };
+  return targets;
+}
+
+ArrayRef<OutputFormat> getSourceFormats() {
+  static const OutputFormat formats[] = {
+      {"c", emitText<SourceLanguage::C>},
+      {"openmp", emitText<SourceLanguage::OpenMP>},
+      {"openmp-target", emitText<SourceLanguage::OpenMP, /*Offload=*/true>},
+      {"openacc", emitText<SourceLanguage::OpenACC>},
+      {"cuda", emitText<SourceLanguage::CUDA>},
+      {"hip", emitText<SourceLanguage::HIP>},
+      {"opencl", emitText<SourceLanguage::OpenCL>},
+  };
+  return formats;
+}
+
+} // namespace mlir::loopy
