@@ -7,6 +7,7 @@
 #include "Prepare.h"
 
 #include "LoopyDialect/Conversion/GPUCommon.h"
+#include "LoopyDialect/Conversion/GPUToSPIRV.h"
 
 namespace mlir::loopy {
 
@@ -29,6 +30,16 @@ static FailureOr<DeviceCode> compileForHost(ModuleOp module,
                            options);
 }
 
+/// Returns nothing, and reports nothing, for code that SPIR-V cannot express.
+/// Every driver then builds the source.
+static std::string tryCompileToSPIRV(ModuleOp module, bool fastMath) {
+  ScopedDiagnosticHandler ignore(module.getContext(),
+                                 [](Diagnostic &) { return success(); });
+  FailureOr<SPIRVBinary> binary =
+      compileToSPIRV(module, {SPIRVEnvironment::OpenCL, fastMath});
+  return succeeded(binary) ? std::move(binary->bytes) : "";
+}
+
 /// The images are those that lib/Runtime/OpenCL reads.
 static FailureOr<DeviceCode> compileForOpenCL(ModuleOp module,
                                               const TargetOptions &options) {
@@ -44,6 +55,7 @@ static FailureOr<DeviceCode> compileForOpenCL(ModuleOp module,
     return failure();
   code.images.push_back({"source", std::move(text)});
 
+  code.images.push_back({"spirv", tryCompileToSPIRV(module, options.fastMath)});
   std::string flags;
   if (options.fastMath)
     flags += " -cl-unsafe-math-optimizations";
