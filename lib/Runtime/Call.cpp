@@ -11,18 +11,22 @@ namespace mlir::loopy::runtime {
 class Call {
 public:
   Call(const Description &description, LoadedDevice &loaded,
+       const std::vector<loopy_argument> &arguments,
        const loopy_options &options)
       : description(description), loaded(loaded), device(loaded.getDevice()),
-        options(options), copiesArrays(!description.runsOnHost &&
-                                       !(options.flags & LOOPY_ON_DEVICE)) {}
+        arguments(arguments), options(options),
+        copiesArrays(!description.runsOnHost &&
+                     !(options.flags & LOOPY_ON_DEVICE)) {}
 
-  Status run(const Signature &signature, HostFunction host,
-             const std::vector<loopy_argument> &arguments);
+  Status run(const Signature &signature, HostFunction host);
 
   Status allocate(size_t bytes, Memory &memory);
   void release(Memory memory);
-  Status launch(size_t function, const int64_t *sizes, void **arguments);
-  Status runGroups(GroupFunction function, int64_t count, void **arguments);
+  Status launch(size_t function, const int64_t *sizes, void **values);
+  Status runGroups(GroupFunction function, int64_t count, void **values);
+
+  int32_t getThreads() const { return options.threads; }
+  size_t getBytes(size_t position) const { return arguments[position].bytes; }
 
   /// Keeps the call's first failure. Returns whether there is none.
   bool record(Status status);
@@ -30,13 +34,13 @@ public:
 private:
   Status stage(const Argument &array, const loopy_argument &given,
                Memory &memory);
-  Status execute(const Signature &signature, HostFunction host,
-                 const std::vector<loopy_argument> &arguments);
+  Status execute(const Signature &signature, HostFunction host);
   void giveBack(ScratchPool::Block block);
 
   const Description &description;
   LoadedDevice &loaded;
   Device &device;
+  const std::vector<loopy_argument> &arguments;
   const loopy_options &options;
   bool copiesArrays;
 
@@ -46,9 +50,8 @@ private:
   Status firstFailure;
 };
 
-Status Call::run(const Signature &signature, HostFunction host,
-                 const std::vector<loopy_argument> &arguments) {
-  Status status = execute(signature, host, arguments);
+Status Call::run(const Signature &signature, HostFunction host) {
+  Status status = execute(signature, host);
   for (ScratchPool::Block block : blocks)
     giveBack(block);
   // After a failure too, no copy may be left using the caller's memory.
@@ -66,14 +69,14 @@ Status Call::stage(const Argument &array, const loopy_argument &given,
   if (!copiesArrays && (memory || description.runsOnHost))
     return {};
   LOOPY_TRY(allocate(given.bytes, memory));
-  bool discard = !array.isInput && (options.flags & LOOPY_DISCARD_OUTPUTS);
+  bool discard = array.isOverwritten ||
+                 (!array.isInput && (options.flags & LOOPY_DISCARD_OUTPUTS));
   if (!given.bytes || discard)
     return {};
   return device.upload(memory, 0, given.data, given.bytes, options.stream);
 }
 
-Status Call::execute(const Signature &signature, HostFunction host,
-                     const std::vector<loopy_argument> &arguments) {
+Status Call::execute(const Signature &signature, HostFunction host) {
   std::vector<Memory> memories(arguments.size());
   std::vector<void *> addresses(arguments.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
@@ -128,21 +131,20 @@ void Call::release(Memory memory) {
   blocks.erase(block);
 }
 
-Status Call::launch(size_t function, const int64_t *sizes, void **arguments) {
+Status Call::launch(size_t function, const int64_t *sizes, void **values) {
   if (std::any_of(sizes, sizes + 6, [](int64_t size) { return size <= 0; }))
     return {};
   Launch launch = {function,
                    {sizes[0], sizes[1], sizes[2]},
                    {sizes[3], sizes[4], sizes[5]},
-                   arguments,
+                   values,
                    options.stream};
   LOOPY_TRY(loaded.checkLaunch(launch, description.functions[function]));
   return device.launch(launch);
 }
 
-Status Call::runGroups(GroupFunction function, int64_t count,
-                       void **arguments) {
-  return runOnThreads({function, this, arguments, count}, options.threads,
+Status Call::runGroups(GroupFunction function, int64_t count, void **values) {
+  return runOnThreads({function, this, values, count}, options.threads,
                       description.flushDenormals);
 }
 
@@ -168,8 +170,8 @@ Status callKernel(Library &library, int32_t kernel,
   LoadedDevice *device = nullptr;
   LOOPY_TRY(library.getDevice(options.device, device));
   return device->use([&] {
-    return Call(description, *device, options)
-        .run(signature, library.getHostFunction(position), arguments);
+    return Call(description, *device, arguments, options)
+        .run(signature, library.getHostFunction(position));
   });
 }
 
@@ -182,14 +184,24 @@ Memory loopyAllocate(Call *call, int64_t bytes) {
 void loopyRelease(Call *call, Memory memory) { call->release(memory); }
 
 int32_t loopyLaunch(Call *call, int64_t function, const int64_t *sizes,
-                    void **arguments) {
+                    void **values) {
   return call->record(
-      call->launch(static_cast<size_t>(function), sizes, arguments));
+      call->launch(static_cast<size_t>(function), sizes, values));
 }
 
 int32_t loopyRunGroups(Call *call, GroupFunction function, const int64_t *sizes,
-                       void **arguments) {
-  return call->record(call->runGroups(function, sizes[0], arguments));
+                       void **values) {
+  return call->record(call->runGroups(function, sizes[0], values));
+}
+
+int32_t loopyGetThreads(Call *call) { return call->getThreads(); }
+
+int64_t loopyGetArrayBytes(Call *call, int64_t position) {
+  return static_cast<int64_t>(call->getBytes(static_cast<size_t>(position)));
+}
+
+void loopyReportOutOfMemory(Call *call) {
+  call->record(fail(LOOPY_OUT_OF_MEMORY, "out of memory for a temporary"));
 }
 
 } // namespace mlir::loopy::runtime

@@ -23,11 +23,17 @@ void loopyRelease(Call *call, Memory memory);
 
 /// `sizes` holds the three group counts, then the three group sizes.
 int32_t loopyLaunch(Call *call, int64_t function, const int64_t *sizes,
-                    void **arguments);
+                    void **values);
 
 /// `sizes` holds the number of groups, which the CPU threads share.
 int32_t loopyRunGroups(Call *call, GroupFunction function, const int64_t *sizes,
-                       void **arguments);
+                       void **values);
+
+/// For host code that has its own threads and memory: the thread count of the
+/// options, the size of the argument at `position`, and a failed allocation.
+int32_t loopyGetThreads(Call *call);
+int64_t loopyGetArrayBytes(Call *call, int64_t position);
+void loopyReportOutOfMemory(Call *call);
 }
 
 } // namespace mlir::loopy::runtime

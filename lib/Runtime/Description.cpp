@@ -47,7 +47,8 @@ Json toJson(const Argument &argument, const Names &names) {
   if (argument.isArray)
     json.set("shape", toArray(argument.shape, convert))
         .set("strides", toArray(argument.strides, convert))
-        .set("offset", convert(argument.offset));
+        .set("offset", convert(argument.offset))
+        .set("overwritten", Json::boolean(argument.isOverwritten));
   return json;
 }
 
@@ -131,6 +132,7 @@ private:
     argument.isArray = json["shape"].kind == Json::Kind::Array;
     argument.isInput = json["input"].number != 0;
     argument.isOutput = json["output"].number != 0;
+    argument.isOverwritten = json["overwritten"].number != 0;
     for (const Json &extent : json["shape"].items)
       argument.shape.push_back(readOptional(extent));
     for (const Json &stride : json["strides"].items)

@@ -124,8 +124,8 @@ static LogicalResult compile(ModuleOp module, const Flags &flags) {
     return writeOutput(
         flags.output.empty() ? "-" : flags.output.getValue(),
         [&](raw_ostream &os) { return format->emit(module, options, os); });
-  FailureOr<CompiledLibrary> library = compileLibrary(
-      module, {options, flags.target->name.str(), *beforeLowering, *asWritten});
+  FailureOr<CompiledLibrary> library =
+      compileLibrary(module, {options, *beforeLowering, *asWritten});
   return succeeded(library) ? writeLibrary(*library, flags) : failure();
 }
 

@@ -80,7 +80,7 @@ public:
   /// Copies in what the module needs from a bitcode file.
   LogicalResult link(StringRef path);
 
-  /// Runs `-O3`, or a cheaper pipeline where that would take too long.
+  /// Runs `-O3`, less the steps that would take too long on huge blocks.
   void optimize(const TargetOptions &options);
 
   FailureOr<std::string> emitAssembly() { return emit(/*assembly=*/true); }

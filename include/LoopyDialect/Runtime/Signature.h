@@ -36,6 +36,8 @@ struct Argument {
   bool isArray = false;
   bool isInput = true;
   bool isOutput = false;
+  /// Whether it is known that all of its memory is written and none is read.
+  bool isOverwritten = false;
   /// The first extent is missing if it is not known.
   std::vector<std::optional<Expr>> shape;
   /// The element at `index` lies `offset + sum(index * strides)` elements in.

@@ -36,8 +36,8 @@ enum {
   /// Return once the work is queued on the stream. A call that copies its
   /// arrays or is timed waits all the same.
   LOOPY_ASYNC = 2,
-  /// Do not copy outputs that are not inputs to the device. Their elements
-  /// that the kernel does not write come back undefined.
+  /// Copy no output to the device unless it is an input too, even one that the
+  /// kernel may write only in part. The rest of it comes back undefined.
   LOOPY_DISCARD_OUTPUTS = 4
 };
 

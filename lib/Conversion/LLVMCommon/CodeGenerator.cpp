@@ -76,10 +76,24 @@ void relaxAtomics(llvm::Module &module, llvm::SyncScope::ID scope) {
   }
 }
 
-void runPipeline(llvm::Module &module, llvm::TargetMachine &machine,
-                 StringRef pipeline) {
+// Two of LLVM's steps take more than linear time in the length of a block. At
+// 60,000 instructions the SLP vectorizer takes a second, for little gain, and
+// register allocation three seconds, which is ten times the fast selector's.
+constexpr size_t maxBlockForSLP = 10'000;
+constexpr size_t maxBlockForOptimizedCode = 100'000;
+
+size_t getLongestBlock(const llvm::Module &module) {
+  size_t longest = 0;
+  for (const llvm::Function &function : module)
+    for (const llvm::BasicBlock &block : function)
+      longest = std::max(longest, block.size());
+  return longest;
+}
+
+void runPipeline(llvm::Module &module, llvm::TargetMachine &machine) {
   llvm::PipelineTuningOptions tuning;
-  tuning.LoopVectorization = tuning.SLPVectorization = true;
+  tuning.LoopVectorization = true;
+  tuning.SLPVectorization = getLongestBlock(module) <= maxBlockForSLP;
   llvm::PassBuilder builder(&machine, tuning);
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
@@ -90,9 +104,8 @@ void runPipeline(llvm::Module &module, llvm::TargetMachine &machine,
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, components, modules);
-  llvm::ModulePassManager passes;
-  llvm::cantFail(builder.parsePassPipeline(passes, pipeline));
-  passes.run(module, modules);
+  builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O3)
+      .run(module, modules);
 }
 
 } // namespace
@@ -174,7 +187,10 @@ void CodeGenerator::optimize(const TargetOptions &options) {
     if (options.flushDenormals)
       function.addFnAttr("denormal-fp-math-f32", "preserve-sign,preserve-sign");
   }
-  runPipeline(*module, *machine, "default<O3>");
+  runPipeline(*module, *machine);
+  const llvm::Triple &triple = machine->getTargetTriple();
+  if (!triple.isGPU() && getLongestBlock(*module) > maxBlockForOptimizedCode)
+    machine->setOptLevel(llvm::CodeGenOptLevel::None);
 }
 
 FailureOr<std::string> CodeGenerator::emit(bool assembly) {

@@ -8,6 +8,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
 
 namespace mlir::loopy {
 namespace {
@@ -100,12 +101,32 @@ struct IntegerPower : OpRewritePattern<math::IPowIOp> {
   }
 };
 
-/// Only some libraries have `powi`, and only for 32-bit exponents.
+/// `base` to a positive power, by repeated squaring.
+Value buildProduct(ImplicitLocOpBuilder &b, Value base, uint64_t exponent) {
+  if (exponent == 1)
+    return base;
+  Value half = buildProduct(b, base, exponent / 2);
+  Value square =
+      arith::MulFOp::create(b, half, half, arith::FastMathFlags::contract);
+  if (exponent % 2 == 0)
+    return square;
+  return arith::MulFOp::create(b, square, base, arith::FastMathFlags::contract);
+}
+
+/// Device libraries would make a call of `x**2`. Only some libraries have
+/// `powi`, and only for 32-bit exponents.
 struct FloatPower : OpRewritePattern<math::FPowIOp> {
   using OpRewritePattern::OpRewritePattern;
 
   LogicalResult matchAndRewrite(math::FPowIOp op,
                                 PatternRewriter &rewriter) const override {
+    if (APInt exponent; matchPattern(op.getRhs(), m_ConstantInt(&exponent)) &&
+                        exponent.isStrictlyPositive()) {
+      ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+      rewriter.replaceOp(op,
+                         buildProduct(b, op.getLhs(), exponent.getZExtValue()));
+      return success();
+    }
     if (op.getRhs().getType().isInteger(32))
       return failure();
     Value exponent = arith::SIToFPOp::create(rewriter, op.getLoc(),

@@ -92,7 +92,8 @@ static FailureOr<std::string> link(ArrayRef<std::string> objects,
 FailureOr<CompiledLibrary> compileLibrary(ModuleOp module,
                                           const LibraryOptions &options) {
   Location loc = getFirstLocation(module);
-  const Target *target = findTarget(options.target);
+  const Target *target =
+      findTarget(options.target.empty() ? "cpu" : options.target);
   if (!target)
     return LogicalResult(emitError(loc)
                          << "there is no target '" << options.target << "'");

@@ -7,8 +7,8 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Transforms/DialectConversion.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/TargetParser/Host.h"
-#include "llvm/TargetParser/SubtargetFeature.h"
 
 namespace mlir::loopy {
 
@@ -52,19 +52,23 @@ static func::FuncOp forwardTo(func::FuncOp function, StringRef symbol) {
   return external;
 }
 
-static void giveHostNames(ModuleOp module) {
+/// `externals` are the declarations that take the `Call` too.
+static void giveHostNames(ModuleOp module, const llvm::StringSet<> &externals) {
   DenseMap<Attribute, FlatSymbolRefAttr> newNames;
+  SmallVector<func::FuncOp> functions;
   for (auto symbol : module.getOps<SymbolOpInterface>()) {
-    if (symbol.isDeclaration())
+    StringAttr old = symbol.getNameAttr();
+    if (!symbol.isDeclaration())
+      symbol.setName(StringAttr::get(module.getContext(), getHostName(old)));
+    else if (!externals.contains(old))
       continue;
-    auto name = FlatSymbolRefAttr::get(module.getContext(),
-                                       getHostName(symbol.getName()));
-    newNames[FlatSymbolRefAttr::get(symbol.getNameAttr())] = name;
-    symbol.setName(name.getAttr());
+    newNames[FlatSymbolRefAttr::get(old)] =
+        FlatSymbolRefAttr::get(symbol.getNameAttr());
+    if (auto function = dyn_cast<func::FuncOp>(*symbol))
+      functions.push_back(function);
   }
-  for (auto function : module.getOps<func::FuncOp>())
-    if (!function.isExternal())
-      addCallParameter(function, newNames);
+  for (func::FuncOp function : functions)
+    addCallParameter(function, newNames);
   renameSymbolUses(module, newNames);
 }
 
@@ -89,7 +93,10 @@ LogicalResult isolateHostCode(ModuleOp module, const LibraryParts &parts) {
     if (!reachable.contains(&op))
       op.erase();
   module->setDiscardableAttrs(ArrayRef<NamedAttribute>());
-  giveHostNames(module);
+  llvm::StringSet<> externals;
+  for (const auto &symbol : parts.code.hostSymbols)
+    externals.insert(symbol.second);
+  giveHostNames(module, externals);
   return success();
 }
 

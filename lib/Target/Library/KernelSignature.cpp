@@ -2,7 +2,7 @@
 
 #include "KernelSignature.h"
 
-#include "LoopyDialect/Analysis/KernelSets.h"
+#include "LoopyDialect/Analysis/Accesses.h"
 #include "LoopyDialect/Conversion/LLVMCommon.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -78,7 +78,7 @@ void appendConjuncts(Expr condition, std::vector<Expr> &conjuncts) {
 class SignatureBuilder {
 public:
   explicit SignatureBuilder(KernelOp kernel)
-      : kernel(kernel), arguments(kernel.getArguments()) {
+      : kernel(kernel), arguments(kernel.getArguments()), sets(kernel) {
     for (auto [position, argument] : llvm::enumerate(arguments))
       positions[argument] = position;
   }
@@ -145,7 +145,43 @@ private:
     return result;
   }
 
-  runtime::Argument describe(VariableOp variable) const {
+  /// The elements that `store` is sure to write, or null.
+  isl::Set getWrittenElements(StoreOp store) {
+    auto instruction = store->getParentOfType<InstructionOp>();
+    for (const Access &access : collectAccesses(instruction, sets)) {
+      if (access.op != store || access.isLinear ||
+          !sets.dataParameters(access.getInames()).empty())
+        continue;
+      if (Estimate elements = footprint(sets, access); elements.isExact)
+        return isl::projectOut(elements.set, sets.ids(access.getInames()));
+    }
+    return {};
+  }
+
+  /// Such an output need not be copied to a device. Only a few stores are
+  /// looked at, as the answer is not worth much time.
+  bool isOverwritten(VariableOp variable) {
+    constexpr size_t maxStores = 8;
+    Layout layout = variable.getLayout();
+    if (layout.unsized || layout.offset || !layout.strides.empty() ||
+        variable.getResult().hasNUsesOrMore(maxStores + 1) ||
+        !llvm::all_of(variable->getUsers(), llvm::IsaPred<StoreOp>))
+      return false;
+    isl::Set unwritten = sets.assumptions();
+    SmallVector<isl::Id> subscripts;
+    for (AffineExpr extent : layout.extents) {
+      isl::PwAff subscript = sets.of(variable, subscripts.size());
+      subscripts.push_back(sets.id(variable, subscripts.size()));
+      unwritten = unwritten & isl::le(sets.constant(0), subscript) &
+                  isl::lt(subscript, sets.affine(extent, layout.parameters));
+    }
+    unwritten = isl::toDimensions(unwritten, subscripts);
+    for (Operation *store : variable->getUsers())
+      unwritten = unwritten - getWrittenElements(cast<StoreOp>(store));
+    return isl::isEmpty(unwritten) == isl::Answer::Yes;
+  }
+
+  runtime::Argument describe(VariableOp variable) {
     Role role = variable.getRole();
     runtime::Argument argument;
     argument.name = variable.getName();
@@ -153,6 +189,7 @@ private:
     argument.isArray = role != Role::Scalar;
     argument.isInput = role != Role::Output;
     argument.isOutput = role == Role::Output || role == Role::InOut;
+    argument.isOverwritten = role == Role::Output && isOverwritten(variable);
     Layout layout = variable.getLayout();
     for (AffineExpr extent : layout.extents)
       argument.shape.emplace_back(translate(extent, layout));
@@ -168,7 +205,6 @@ private:
   LogicalResult addAssumptions(runtime::Signature &signature) {
     if (kernel.getOps<AssumeOp>().empty())
       return success();
-    KernelSets sets(kernel);
     isl::Set facts = isl::coalesce(sets.assumptions());
     isl::AstBuild build = own(isl_ast_build_from_context(
         isl_set_universe(isl_set_get_space(facts.get()))));
@@ -185,6 +221,7 @@ private:
   KernelOp kernel;
   SmallVector<VariableOp> arguments;
   DenseMap<Value, size_t> positions;
+  KernelSets sets;
 };
 
 FailureOr<runtime::Argument> describeLowered(BlockArgument value,

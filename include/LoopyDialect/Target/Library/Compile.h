@@ -8,8 +8,6 @@
 namespace mlir::loopy {
 
 struct LibraryOptions : TargetOptions {
-  /// The name of one of `getTargets()`.
-  std::string target = "cpu";
   /// If the module has been lowered already, a copy from before that. Without
   /// one, each array of a lowered function is flat and of unknown size.
   ModuleOp beforeLowering;

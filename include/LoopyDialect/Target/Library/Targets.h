@@ -27,6 +27,7 @@ struct DeviceCode {
 
   /// For a CPU target with a compiler of its own: an object file that replaces
   /// the host functions, the symbol in it for each of them, and link flags.
+  /// Each takes the runtime's `Call *`, and then the kernel's arguments.
   std::string hostObject;
   llvm::StringMap<std::string> hostSymbols;
   std::vector<std::string> linkFlags;
