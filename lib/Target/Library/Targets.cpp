@@ -2,28 +2,39 @@
 
 #include "LoopyDialect/Target/Library/Targets.h"
 
+#include "../Source/SourceTargets.h"
 #include "LLVMTargets.h"
 #include "SPIRVTargets.h"
 
 namespace mlir::loopy {
 
+template <typename Row>
+static std::vector<Row> join(std::vector<Row> rows, ArrayRef<Row> more) {
+  llvm::append_range(rows, more);
+  return rows;
+}
+
 ArrayRef<Target> getTargets() {
-  static const Target targets[] = {
-      {"cpu", Target::cpuDriver, compileForCpu},
-      {"cuda", "loopyCreateCudaDriver", compileForCuda},
-      {"hip", "loopyCreateHipDriver", compileForHip},
-      {"vulkan", "loopyCreateVulkanDriver", compileForVulkan},
-  };
+  static const auto targets = join(
+      {
+          {"cpu", Target::cpuDriver, compileForCpu},
+          {"cuda", "loopyCreateCudaDriver", compileForCuda},
+          {"hip", "loopyCreateHipDriver", compileForHip},
+          {"vulkan", "loopyCreateVulkanDriver", compileForVulkan},
+      },
+      getSourceTargets());
   return targets;
 }
 
 ArrayRef<OutputFormat> getOutputFormats() {
-  static const OutputFormat formats[] = {
-      {"llvm", emitLLVM},
-      {"ptx", emitPtx},
-      {"hsaco", emitHsaco},
-      {"spirv", emitSPIRV},
-  };
+  static const auto formats = join(
+      {
+          {"llvm", emitLLVM},
+          {"ptx", emitPtx},
+          {"hsaco", emitHsaco},
+          {"spirv", emitSPIRV},
+      },
+      getSourceFormats());
   return formats;
 }
 
