@@ -21,6 +21,16 @@ SmallVector<Value> loopsAround(Operation *node) {
   return inames;
 }
 
+bool variesInGroup(Value variable) {
+  return asVariable(variable).getEffectiveSpace() == AddressSpace::Private &&
+         llvm::any_of(variable.getUsers(), [](Operation *user) {
+           return isa<StoreOp>(user) &&
+                  llvm::any_of(Access{user}.getInames(), [](Value iname) {
+                    return asIname(iname).isLocal();
+                  });
+         });
+}
+
 Value Grid::Axis::inameAmong(ValueRange candidates) const {
   for (Value iname : candidates)
     if (asIname(iname).getTagAttr() == tag)

@@ -13,6 +13,9 @@ SmallVector<InstructionOp> instructionsUnder(Operation *node);
 /// The inames of the schedule's loops around `node`, outermost first.
 SmallVector<Value> loopsAround(Operation *node);
 
+/// Whether the work-items of a group may hold different values in a variable.
+bool variesInGroup(Value variable);
+
 /// Each hardware iname is the index along its axis plus its lower bound. Bounds
 /// and extents are functions of scalar arguments and of the loops around the
 /// launch, and are null where an iname has no bound.

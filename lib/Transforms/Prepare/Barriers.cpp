@@ -84,19 +84,10 @@ BarrierInserter::BarrierInserter(LaunchOp launch, const Grid &grid,
 }
 
 Value BarrierInserter::divergentLoopAround(Operation *node) {
-  auto varies = [](Value bound) {
-    return asVariable(bound).getEffectiveSpace() == AddressSpace::Private &&
-           llvm::any_of(bound.getUsers(), [](Operation *user) {
-             return isa<StoreOp>(user) &&
-                    llvm::any_of(Access{user}.getInames(), [](Value iname) {
-                      return asIname(iname).isLocal();
-                    });
-           });
-  };
   for (Value iname : loopsAround(node)) {
     // Without its data bounds the loop may still have others, which all share.
     SmallVector<Value> bounds =
-        llvm::filter_to_vector(sets.dataParameters(iname), varies);
+        llvm::filter_to_vector(sets.dataParameters(iname), variesInGroup);
     if (bounds.empty())
       continue;
     isl::Set range = isl::toDimensions(

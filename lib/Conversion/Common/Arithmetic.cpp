@@ -1,0 +1,264 @@
+// Builds the scalar arithmetic of one lowered function, folding as it goes.
+
+#include "Arithmetic.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/Iterators.h"
+#include "mlir/IR/TypeUtilities.h"
+
+namespace mlir::loopy {
+
+using namespace arith;
+
+Arithmetic::Arithmetic(Block *entry, SymbolTable &symbols, Location loc)
+    : builder(OpBuilder::atBlockEnd(entry)), loc(loc), symbols(symbols),
+      prologueEnd(ConstantIndexOp::create(builder, loc, 0)),
+      contract(
+          FastMathFlagsAttr::get(loc.getContext(), FastMathFlags::contract)) {}
+
+Value Arithmetic::inPrologue(function_ref<Value()> build) {
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPoint(prologueEnd);
+  return build();
+}
+
+Value Arithmetic::constant(TypedAttr value) {
+  Value &known = constants[value];
+  if (!known)
+    known = inPrologue([&] { return make<ConstantOp>(value); });
+  return known;
+}
+
+Value Arithmetic::constant(Type type, double value) {
+  Type element = getElementTypeOrSelf(type);
+  TypedAttr scalar = isa<FloatType>(element)
+                         ? TypedAttr(builder.getFloatAttr(element, value))
+                         : builder.getIntegerAttr(element, int64_t(value));
+  if (auto vector = dyn_cast<VectorType>(type))
+    return constant(DenseElementsAttr::get(vector, Attribute(scalar)));
+  return constant(scalar);
+}
+
+template <typename AttrTy>
+static AttrTy literalOf(Value value) {
+  auto constant = value.getDefiningOp<ConstantOp>();
+  return constant ? dyn_cast<AttrTy>(constant.getValue()) : AttrTy();
+}
+
+static std::optional<int64_t> integerOf(Value value) {
+  auto literal = literalOf<IntegerAttr>(value);
+  return literal ? std::optional(literal.getValue().getSExtValue())
+                 : std::nullopt;
+}
+
+static bool isExactly(Value value, double number) {
+  auto literal = literalOf<FloatAttr>(value);
+  return literal && literal.getValue().isExactlyValue(number);
+}
+
+static bool isReal(Value value) {
+  return isa<FloatType>(getElementTypeOrSelf(value));
+}
+
+/// Index arithmetic never overflows; other integers wrap around.
+template <typename OpTy>
+Value Arithmetic::makeInteger(Value a, Value b) {
+  Value result = builder.createOrFold<OpTy>(loc, a, b,
+                                            a.getType().isIndex()
+                                                ? IntegerOverflowFlags::nsw
+                                                : IntegerOverflowFlags::none);
+  auto folded = literalOf<IntegerAttr>(result);
+  return folded ? constant(folded) : result;
+}
+
+Value Arithmetic::add(Value a, Value b) {
+  return isReal(a) ? makeContracted<AddFOp>(a, b) : makeInteger<AddIOp>(a, b);
+}
+
+Value Arithmetic::sub(Value a, Value b) {
+  return isReal(a) ? makeContracted<SubFOp>(a, b) : makeInteger<SubIOp>(a, b);
+}
+
+Value Arithmetic::mul(Value a, Value b) {
+  if (!isReal(a))
+    return makeInteger<MulIOp>(a, b);
+  if (literalOf<FloatAttr>(a))
+    std::swap(a, b);
+  if (isExactly(b, 1))
+    return a;
+  if (isExactly(a, 1))
+    return b;
+  return isExactly(b, -1) ? neg(a) : makeContracted<MulFOp>(a, b);
+}
+
+Value Arithmetic::neg(Value a) {
+  if (!isReal(a))
+    return sub(constant(a.getType(), 0), a);
+  if (auto literal = literalOf<FloatAttr>(a))
+    return constant(FloatAttr::get(a.getType(), -literal.getValue()));
+  return make<NegFOp>(a, contract);
+}
+
+Value Arithmetic::div(Value a, Value b) {
+  return isExactly(b, 1) ? a : make<DivFOp>(a, b);
+}
+
+Value Arithmetic::less(Value a, Value b) {
+  return isReal(a)
+             ? make<CmpFOp>(CmpFPredicate::OLT, a, b)
+             : builder.createOrFold<CmpIOp>(loc, CmpIPredicate::slt, a, b);
+}
+
+Value Arithmetic::equal(Value a, Value b) {
+  return isReal(a) ? make<CmpFOp>(CmpFPredicate::OEQ, a, b)
+                   : builder.createOrFold<CmpIOp>(loc, CmpIPredicate::eq, a, b);
+}
+
+Value Arithmetic::select(Value test, Value a, Value b) {
+  return builder.createOrFold<SelectOp>(loc, test, a, b);
+}
+
+Value Arithmetic::min(Value a, Value b) {
+  return isReal(a) ? make<MinNumFOp>(a, b)
+                   : builder.createOrFold<MinSIOp>(loc, a, b);
+}
+
+Value Arithmetic::max(Value a, Value b) {
+  return isReal(a) ? make<MaxNumFOp>(a, b)
+                   : builder.createOrFold<MaxSIOp>(loc, a, b);
+}
+
+std::pair<Value, Value> Arithmetic::safeDivisor(Value b, bool isUnsigned) {
+  Type type = b.getType();
+  Value isSpecial = equal(b, constant(type, 0));
+  if (!isUnsigned)
+    isSpecial = builder.createOrFold<OrIOp>(loc, isSpecial,
+                                            equal(b, constant(type, -1)));
+  return {select(isSpecial, constant(type, 1), b), isSpecial};
+}
+
+Value Arithmetic::floorDiv(Value a, Value b, bool isUnsigned) {
+  std::optional<int64_t> literal = integerOf(b);
+  if (!isUnsigned && literal > 0 && llvm::isPowerOf2_64(*literal))
+    return builder.createOrFold<ShRSIOp>(
+        loc, a, constant(a.getType(), llvm::Log2_64(*literal)));
+  auto [divisor, isSpecial] = safeDivisor(b, isUnsigned);
+  Value quotient = isUnsigned
+                       ? builder.createOrFold<DivUIOp>(loc, a, divisor)
+                       : builder.createOrFold<FloorDivSIOp>(loc, a, divisor);
+  return select(isSpecial, mul(a, b), quotient);
+}
+
+Value Arithmetic::mod(Value a, Value b, bool isUnsigned) {
+  Type type = a.getType();
+  std::optional<int64_t> literal = integerOf(b);
+  if (literal > 0 && llvm::isPowerOf2_64(*literal))
+    return builder.createOrFold<AndIOp>(loc, a, sub(b, constant(type, 1)));
+  Value divisor = safeDivisor(b, isUnsigned).first, zero = constant(type, 0);
+  if (isUnsigned)
+    return builder.createOrFold<RemUIOp>(loc, a, divisor);
+  Value rest = builder.createOrFold<RemSIOp>(loc, a, divisor);
+  Value hasOtherSign =
+      select(less(divisor, zero), less(zero, rest), less(rest, zero));
+  return select(hasOtherSign, add(rest, divisor), rest);
+}
+
+Value Arithmetic::shift(Operation *kind, Value a, Value amount) {
+  Type type = a.getType(), element = getElementTypeOrSelf(type);
+  Value last = constant(
+      type, element.isIndex() ? 63 : element.getIntOrFloatBitWidth() - 1);
+  Value fits =
+      builder.createOrFold<CmpIOp>(loc, CmpIPredicate::ule, amount, last);
+  amount = select(fits, amount, last);
+  if (isa<ShRSIOp>(kind))
+    return make<ShRSIOp>(a, amount);
+  Value shifted =
+      isa<ShLIOp>(kind) ? make<ShLIOp>(a, amount) : make<ShRUIOp>(a, amount);
+  return select(fits, shifted, constant(type, 0));
+}
+
+Value Arithmetic::integerPower(Value base, Value exponent) {
+  Type type = base.getType();
+  Value zero = constant(type, 0), one = constant(type, 1);
+  if (std::optional<int64_t> literal = integerOf(exponent); literal >= 0)
+    return *literal == 0
+               ? one
+               : repeatedProduct(base, *literal,
+                                 [&](Value a, Value b) { return mul(a, b); });
+  // Multiplication wraps, so reading the exponent as unsigned is right for
+  // unsigned types, and for bases of 1 and -1 when it is negative.
+  int64_t width = type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
+  auto loop = scf::ForOp::create(builder, loc, index(0), index(width), index(1),
+                                 ValueRange{one, base, exponent});
+  builder.setInsertionPointToStart(loop.getBody());
+  Value product = loop.getRegionIterArg(0), square = loop.getRegionIterArg(1);
+  Value bits = loop.getRegionIterArg(2);
+  Value isEven = equal(make<AndIOp>(bits, one), zero);
+  scf::YieldOp::create(builder, loc,
+                       ValueRange{select(isEven, product, mul(product, square)),
+                                  mul(square, square),
+                                  make<ShRUIOp>(bits, one)});
+  builder.setInsertionPointAfter(loop);
+  return loop.getResult(0);
+}
+
+Value Arithmetic::call(StringRef name, ValueRange arguments, Type result) {
+  FunctionType type = builder.getFunctionType(arguments.getTypes(), result);
+  Operation *known = symbols.lookup(name);
+  if (!known) {
+    auto declaration = func::FuncOp::create(loc, name, type);
+    declaration.setPrivate();
+    symbols.insert(declaration, symbols.getOp()->getRegion(0).front().begin());
+    known = declaration;
+  }
+  auto function = dyn_cast<func::FuncOp>(known);
+  if (function && function.getFunctionType() == type)
+    return make<func::CallOp>(function, arguments);
+  emitError(loc) << "cannot call the function '" << name
+                 << "', because something else has its name";
+  return {};
+}
+
+Value Arithmetic::widened(ValueRange arguments, Type result,
+                          function_ref<Value(ValueRange, Type)> build) {
+  auto wide = [&](Type type) -> Type {
+    Type element = getElementTypeOrSelf(type);
+    if (!element.isF16() && !element.isBF16())
+      return type;
+    auto vector = dyn_cast<VectorType>(type);
+    return vector ? Type(vector.clone(builder.getF32Type()))
+                  : builder.getF32Type();
+  };
+  SmallVector<Value, 3> values;
+  for (Value value : arguments)
+    values.push_back(wide(value.getType()) == value.getType()
+                         ? value
+                         : make<ExtFOp>(wide(value.getType()), value));
+  Value value = build(values, wide(result));
+  return !value || value.getType() == result ? value
+                                             : make<TruncFOp>(result, value);
+}
+
+Value Arithmetic::callMath(StringRef name, ValueRange arguments, Type result) {
+  return widened(arguments, result, [&](ValueRange values, Type type) {
+    bool isSingle =
+        llvm::any_of(values.getTypes(), [](Type t) { return t.isF32(); });
+    return call((name + (isSingle ? "f" : "")).str(), values, type);
+  });
+}
+
+void eraseDeadCode(Operation *function) {
+  SmallVector<Operation *> unread;
+  function->walk([&](memref::AllocaOp variable) {
+    if (llvm::all_of(variable->getUsers(), llvm::IsaPred<memref::StoreOp>))
+      llvm::append_range(unread, variable->getUsers());
+  });
+  for (Operation *store : unread)
+    store->erase();
+  function->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
+    if (op != function && op->use_empty() && isOpTriviallyDead(op))
+      op->erase();
+  });
+}
+
+} // namespace mlir::loopy

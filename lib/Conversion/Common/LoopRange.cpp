@@ -1,0 +1,118 @@
+// The bounds of one loop, from the set of points that it must visit.
+
+#include "LoopRange.h"
+
+namespace mlir::loopy {
+
+using isl::own;
+
+isl::Set relax(const isl::Set &set) {
+  isl_set *plain = isl_set_remove_divs(set.copy());
+  if (isl_set_n_basic_set(plain) > 1)
+    plain = isl_set_from_basic_set(isl_set_simple_hull(plain));
+  return own(plain);
+}
+
+isl::Set LoopRange::facts(KernelSets &sets, Value iname, int64_t first,
+                          int64_t last) const {
+  isl::Set all = sets.universe();
+  isl::PwAff value = sets.of(iname);
+  for (const isl::PwAff &bound : lower)
+    all = all & isl::le(bound, value - sets.constant(first));
+  for (const isl::PwAff &bound : upper)
+    all = all & isl::le(value + sets.constant(last), bound);
+  if (isl_set_n_basic_set(all.get()) > 1)
+    all = relax(all);
+  if (stride > 1)
+    all = all &
+          isl::eq(isl::floorDiv(value - phase, stride) * stride, value - phase);
+  return all;
+}
+
+static isl::PwAff onParameters(isl_aff *function) {
+  return own(isl_pw_aff_from_aff(isl_aff_project_domain_on_params(function)));
+}
+
+/// Adds the constraints on the one dimension of the convex set `hull`.
+static void addBounds(LoopRange &range, const isl::Set &hull) {
+  for (const isl::BasicSet &part : isl::basicSets(hull))
+    for (const isl::Constraint &constraint : isl::constraints(part)) {
+      isl::Val factor = own(
+          isl_constraint_get_coefficient_val(constraint.get(), isl_dim_set, 0));
+      int sign = isl_val_sgn(factor.get());
+      if (!sign)
+        continue;
+      isl::PwAff bound = onParameters(
+          isl_constraint_get_bound(constraint.get(), isl_dim_set, 0));
+      bool isEquality = isl_constraint_is_equality(constraint.get());
+      if (sign > 0 || isEquality)
+        range.lower.push_back(bound);
+      if (sign < 0 || isEquality)
+        range.upper.push_back(bound);
+    }
+}
+
+LoopRange findRange(KernelSets &sets, const isl::Set &points,
+                    const isl::Set &known, Value iname) {
+  LoopRange range;
+  isl::Id id = sets.id(iname);
+  isl::Set exact = isl::toDimensions(points, id);
+  isl::Set hull = isl_set_n_basic_set(points.get()) > 1 ? relax(points & known)
+                                                        : relax(points);
+  addBounds(range, isl::toDimensions(relax(isl::gist(hull, relax(known))), id));
+
+  // The hull of a union may lose a bound that each of its parts has.
+  auto addExtreme = [&](SmallVector<isl::PwAff> &bounds, auto extreme) {
+    if (!bounds.empty())
+      return;
+    isl::PwAff bound = own(extreme(exact.copy(), 0));
+    if (!bound || isl_pw_aff_involves_nan(bound.get()) != isl_bool_false)
+      return;
+    isl::Set elsewhere = sets.universe() - own(isl_pw_aff_params(bound.copy()));
+    bounds.push_back(own(isl_pw_aff_union_add(
+        bound.release(), isl_pw_aff_intersect_params(sets.constant(0).release(),
+                                                     elsewhere.release()))));
+  };
+  addExtreme(range.lower, isl_set_dim_min);
+  addExtreme(range.upper, isl_set_dim_max);
+
+  isl::Set withoutDivs = own(isl_set_remove_divs(exact.copy()));
+  if (isl_set_plain_is_equal(exact.get(), withoutDivs.get()) == isl_bool_true)
+    return range;
+  isl::StrideInfo info = own(isl_set_get_stride_info(exact.get(), 0));
+  if (info) {
+    range.phase = onParameters(isl_stride_info_get_offset(info.get()));
+    isl::Val denominator = own(isl_aff_get_denominator_val(
+        own(isl_stride_info_get_offset(info.get())).get()));
+    if (range.phase && isl::toInteger(denominator) == 1)
+      range.stride = isl::toInteger(own(isl_stride_info_get_stride(info.get())))
+                         .value_or(1);
+  }
+  return range;
+}
+
+std::optional<std::pair<isl::PwAff, int64_t>>
+findUnrolledRange(KernelSets &sets, const isl::Set &points,
+                  const LoopRange &range, Value iname) {
+  SmallVector<isl::PwAff> starts;
+  isl::Set values = isl::toDimensions(points, sets.id(iname));
+  if (auto least = isl::toInteger(own(isl_set_dim_min_val(values.copy(), 0))))
+    starts.push_back(sets.constant(*least));
+  for (const isl::PwAff &bound : range.lower)
+    if (!isl::toInteger(bound))
+      starts.push_back(own(isl_pw_aff_ceil(bound.copy())));
+
+  std::optional<std::pair<isl::PwAff, int64_t>> best;
+  for (const isl::PwAff &start : starts) {
+    isl::Set steps = isl::toDimensions(
+        points & isl::eq(sets.of(iname, 1), sets.of(iname) - start),
+        sets.id(iname, 1));
+    std::optional<int64_t> most =
+        isl::toInteger(own(isl_set_dim_max_val(steps.copy(), 0)));
+    if (most && *most < INT64_MAX && (!best || *most + 1 < best->second))
+      best = {start, *most + 1};
+  }
+  return best;
+}
+
+} // namespace mlir::loopy

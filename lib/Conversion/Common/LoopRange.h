@@ -1,0 +1,36 @@
+// The bounds of one loop, from the set of points that it must visit.
+
+#ifndef LOOPY_LIB_CONVERSION_COMMON_LOOPRANGE_H
+#define LOOPY_LIB_CONVERSION_COMMON_LOOPRANGE_H
+
+#include "LoopyDialect/Analysis/KernelSets.h"
+
+namespace mlir::loopy {
+
+/// A range that holds all the points, and may hold more. Bounds are rational.
+struct LoopRange {
+  SmallVector<isl::PwAff> lower, upper;
+  int64_t stride = 1;
+  isl::PwAff phase;
+
+  /// What holds of `iname` in the range, less `first` and `last` iterations.
+  isl::Set facts(KernelSets &sets, Value iname, int64_t first = 0,
+                 int64_t last = 0) const;
+};
+
+/// A convex superset of `set` without existentials.
+isl::Set relax(const isl::Set &set);
+
+/// The range of `iname` in `points`, given `known`. It lacks lower or upper
+/// bounds where the points do.
+LoopRange findRange(KernelSets &sets, const isl::Set &points,
+                    const isl::Set &known, Value iname);
+
+/// A first value and a constant count that cover `iname` in `points`.
+std::optional<std::pair<isl::PwAff, int64_t>>
+findUnrolledRange(KernelSets &sets, const isl::Set &points,
+                  const LoopRange &range, Value iname);
+
+} // namespace mlir::loopy
+
+#endif

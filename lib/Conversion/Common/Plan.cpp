@@ -1,0 +1,461 @@
+// Turns a schedule's sets into bounds and guards. Each part of the tree is
+// restricted to the points of the inames that all its instructions share, so no
+// union of their domains is ever formed.
+
+#include "Plan.h"
+#include "LoopRange.h"
+#include "Statements.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+namespace mlir::loopy {
+
+using isl::own;
+
+/// The most operations that unrolling may multiply a kernel to.
+static constexpr int64_t maxUnrolledOps = 2'000'000;
+
+void Step::walk(function_ref<void(const Step &)> visit) const {
+  visit(*this);
+  for (const std::vector<Step> *steps : {&body, &otherwise})
+    for (const Step &step : *steps)
+      step.walk(visit);
+}
+
+namespace {
+
+using Steps = std::vector<Step>;
+
+/// A node of the schedule, with what its instructions have in common.
+struct Node {
+  Location loc;
+  InstructionOp instruction;
+  Value iname;
+  LaunchOp launch;
+  std::vector<Node> children;
+  /// The inames that all its statements are within; nothing if it has none.
+  std::optional<SmallVector<Value>> common;
+  /// The temporaries written in it that bound a domain.
+  SmallVector<Value, 0> writtenBounds;
+  /// Whether the work-items of a group must go through it together.
+  bool isCollective = false;
+  bool holdsLaunch = false;
+
+  bool isBarrier() const { return !common && !iname; }
+};
+
+class Planner {
+public:
+  explicit Planner(KernelSets &sets) : sets(sets) {}
+  FailureOr<Steps> plan();
+
+private:
+  std::vector<Node> readChildren(Operation *parent);
+  std::optional<Node> readNode(Operation *op);
+
+  void planHost(ArrayRef<Node> nodes, const isl::Set &known, Steps &out);
+  void planLaunch(const Node &node, const isl::Set &known, Steps &out);
+  void planGroup(ArrayRef<Node> nodes, const isl::Set &known, Steps &out);
+  void planRun(ArrayRef<Node> nodes, const isl::Set &known, Steps &out);
+  void planNode(const Node &node, const isl::Set &known, Steps &out);
+  void planGroupReduce(const Node &node, Steps &out);
+  bool planVector(const Node &node, Value lane, Step &unrolled,
+                  const isl::Set &known);
+
+  using PlanBody = function_ref<void(const isl::Set &known, Steps &out)>;
+  void planLoop(const Node &node, Value iname, const isl::Set &known,
+                Steps &out, PlanBody body);
+  void planUnrolled(const Node &node, Value iname, const isl::Set &points,
+                    const LoopRange &range, const isl::Set &known, Steps &out,
+                    PlanBody body);
+  void planGuard(Location loc, const isl::Set &points, const isl::Set &known,
+                 Steps &out, PlanBody body);
+
+  /// The bound inames that all statements of `nodes` are within.
+  SmallVector<Value> sharedInames(ArrayRef<Node> nodes) const;
+  /// Their points, without the data bounds that `nodes` have yet to write.
+  isl::Set pointsOf(ArrayRef<Node> nodes);
+  SetExpression checked(SetExpression expression, Location loc);
+  /// Reports the first error only.
+  void refuse(Location loc, const Twine &message, StringRef remedy = "");
+
+  KernelSets &sets;
+  DenseSet<Value> dataBounds, bound;
+  /// Guards by their points and context, which the entries keep alive.
+  DenseMap<std::pair<isl_set *, isl_set *>, std::array<isl::Set, 3>> guards;
+  int64_t copies = 1, unrolledOps = 0;
+  bool hasFailed = false;
+};
+
+} // namespace
+
+void Planner::refuse(Location loc, const Twine &message, StringRef remedy) {
+  if (std::exchange(hasFailed, true))
+    return;
+  InFlightDiagnostic error = emitError(loc, message.str());
+  if (!remedy.empty())
+    error.attachNote() << remedy;
+}
+
+SetExpression Planner::checked(SetExpression expression, Location loc) {
+  if (!expression)
+    refuse(loc, "the domain is too complex: isl gave up on its loop bounds");
+  return expression;
+}
+
+std::vector<Node> Planner::readChildren(Operation *parent) {
+  std::vector<Node> nodes;
+  for (Operation &op : parent->getRegion(0).front())
+    if (std::optional<Node> node = readNode(&op))
+      nodes.push_back(std::move(*node));
+  return nodes;
+}
+
+std::optional<Node> Planner::readNode(Operation *op) {
+  Node node{op->getLoc()};
+  if (isa<BarrierOp, RunOp>(op)) {
+    InstructionOp instruction =
+        isa<RunOp>(op) ? cast<RunOp>(op).getInstructionOp() : nullptr;
+    BarrierOp barrier =
+        instruction ? instruction.getBarrier() : cast<BarrierOp>(op);
+    node.isCollective = true;
+    if (barrier)
+      return barrier.isGlobal() ? std::nullopt : std::optional(std::move(node));
+    auto stores = instruction.getBody()->getOps<StoreOp>();
+    if (stores.empty())
+      return std::nullopt;
+    for (StoreOp store : stores)
+      if (dataBounds.contains(store.getVariable()))
+        node.writtenBounds.push_back(store.getVariable());
+    node.instruction = instruction;
+    node.common = instruction.getWithin();
+    node.isCollective = instruction.getPartial() &&
+                        !instruction.getBody()->getOps<GroupReduceOp>().empty();
+    return node;
+  }
+
+  node.children = readChildren(op);
+  node.launch = dyn_cast<LaunchOp>(op);
+  node.holdsLaunch = bool(node.launch);
+  for (const Node &child : node.children) {
+    node.isCollective |= child.isCollective;
+    node.holdsLaunch |= child.holdsLaunch;
+    llvm::append_range(node.writtenBounds, child.writtenBounds);
+    if (!node.common)
+      node.common = child.common;
+    else if (child.common)
+      llvm::erase_if(*node.common, [&](Value v) {
+        return !llvm::is_contained(*child.common, v);
+      });
+  }
+  if (node.children.empty() || (node.launch && !node.common))
+    return std::nullopt;
+  if (!node.launch) {
+    node.iname = cast<LoopOp>(op).getIname();
+    if (!node.common)
+      (node.common = loopsAround(op))->push_back(node.iname);
+  }
+  return node;
+}
+
+SmallVector<Value> Planner::sharedInames(ArrayRef<Node> nodes) const {
+  bool isUniform = nodes[0].isCollective || nodes[0].holdsLaunch;
+  return llvm::filter_to_vector(*nodes[0].common, [&](Value iname) {
+    return bound.contains(iname) && !(isUniform && asIname(iname).isLocal()) &&
+           llvm::all_of(nodes.drop_front(), [&](const Node &node) {
+             return llvm::is_contained(*node.common, iname);
+           });
+  });
+}
+
+isl::Set Planner::pointsOf(ArrayRef<Node> nodes) {
+  SmallVector<Value> inames = sharedInames(nodes);
+  isl::Set points = sets.instances(inames);
+  if (nodes[0].holdsLaunch)
+    return sets.withoutData(points);
+  SmallVector<Value> unknown = sets.dataParameters(inames);
+  llvm::erase_if(unknown, [&](Value data) {
+    return !(nodes[0].isCollective && variesInGroup(data)) &&
+           llvm::none_of(nodes, [&](const Node &node) {
+             return llvm::is_contained(node.writtenBounds, data);
+           });
+  });
+  return isl::projectOut(points, sets.ids(unknown));
+}
+
+void Planner::planGuard(Location loc, const isl::Set &points,
+                        const isl::Set &known, Steps &out, PlanBody body) {
+  auto [entry, isNew] = guards.try_emplace({points.get(), known.get()});
+  if (isNew) {
+    sets.getContext().renewBudget();
+    isl::Set test = isl::isEmpty(points & known) == isl::Answer::Yes
+                        ? sets.nothing()
+                        : isl::gist(points, known);
+    entry->second = {test ? test : points, points, known};
+  }
+  isl::Set test = entry->second[0];
+  if (isl::isUniverse(test))
+    return body(known, out);
+  if (isl_set_plain_is_empty(test.get()) == isl_bool_true)
+    return;
+  sets.getContext().renewBudget();
+  Step guard{Step::Kind::Guard, loc};
+  guard.test = checked(SetExpression(test, relax(known)), loc);
+  body(isl_set_n_basic_set(test.get()) == 1 ? known & test : known, guard.body);
+  if (!guard.body.empty())
+    out.push_back(std::move(guard));
+}
+
+void Planner::planUnrolled(const Node &node, Value iname,
+                           const isl::Set &points, const LoopRange &range,
+                           const isl::Set &known, Steps &out, PlanBody body) {
+  auto unrolled = findUnrolledRange(sets, points & known, range, iname);
+  if (!unrolled)
+    return refuse(
+        node.loc,
+        "'" + nameOf(iname) + "' is tagged " +
+            asIname(iname).getTagAttr().str() +
+            ", but its trip count has no constant bound",
+        "split it and tag the inner iname, or bound it with --assume");
+  auto [first, count] = *unrolled;
+  Step step{Step::Kind::Unrolled, node.loc};
+  step.iname = iname;
+  step.count = count;
+  step.lower.push_back(checked(SetExpression(first, relax(known)), node.loc));
+  isl::Set inside = known & isl::le(first, sets.of(iname)) &
+                    isl::lt(sets.of(iname), first + sets.constant(count));
+  if (count > maxUnrolledOps / copies)
+    return refuse(node.loc, "unrolling '" + nameOf(iname) +
+                                "' would make more than " +
+                                Twine(maxUnrolledOps) + " operations");
+  llvm::SaveAndRestore multiplied(copies, copies * count);
+  if (!planVector(node, iname, step, inside))
+    body(inside, step.body);
+  out.push_back(std::move(step));
+}
+
+/// Turns `unrolled` into a vector statement, if `lane` is the last and is
+/// `vec`.
+bool Planner::planVector(const Node &node, Value lane, Step &unrolled,
+                         const isl::Set &known) {
+  if (!asIname(lane).hasTag(TagKind::Vector) || unrolled.count < 2 ||
+      unrolled.count > 64 || node.isCollective ||
+      sharedInames(node).size() < node.common->size() ||
+      !canVectorize(node.instruction, lane))
+    return false;
+  unrolled.kind = Step::Kind::VectorStatement;
+  unrolled.instruction = node.instruction;
+  if (isl::Set test = isl::gist(pointsOf(node), known); !isl::isUniverse(test))
+    unrolled.test = checked(SetExpression(test, relax(known)), node.loc);
+  return true;
+}
+
+void Planner::planLoop(const Node &node, Value iname, const isl::Set &known,
+                       Steps &out, PlanBody body) {
+  bound.insert(iname);
+  llvm::scope_exit unbind([&] { bound.erase(iname); });
+  isl::Set points = pointsOf(node);
+  if (isl::isEmpty(points & known) == isl::Answer::Yes)
+    return;
+  LoopRange range = findRange(sets, points, known, iname);
+  InameOp op = asIname(iname);
+  if (!node.holdsLaunch &&
+      (op.hasTag(TagKind::Unroll) || op.hasTag(TagKind::Ilp) ||
+       op.hasTag(TagKind::Vector)))
+    return planUnrolled(node, iname, points, range, known, out, body);
+  if (range.lower.empty() || range.upper.empty())
+    return refuse(
+        node.loc,
+        "the loop '" + op.getName() + "' has no " +
+            (range.lower.empty() ? "lower" : "upper") +
+            " bound that is known when it starts",
+        sets.dataParameters(iname).empty() ? ""
+        : node.holdsLaunch
+            ? "a loop around a global barrier cannot be bounded by data"
+            : "a bound that is read from data must be written outside the "
+              "loop");
+
+  Step whole{Step::Kind::Loop, node.loc};
+  isl::Set plainlyKnown = relax(known);
+  auto express = [&](isl_pw_aff *function) {
+    return checked(SetExpression(own(function), plainlyKnown), node.loc);
+  };
+  for (const isl::PwAff &limit : range.lower)
+    whole.lower.push_back(express(isl_pw_aff_ceil(limit.copy())));
+  for (const isl::PwAff &limit : range.upper)
+    whole.upper.push_back(express(isl_pw_aff_floor(limit.copy())));
+  if (range.stride > 1)
+    whole.phase = express(range.phase.copy());
+  auto addSlab = [&](Step::Slab slab, int64_t first = 0, int64_t last = 0) {
+    Step step{Step::Kind::Loop, node.loc,    nullptr,      iname,       {},
+              whole.lower,      whole.upper, range.stride, whole.phase, slab};
+    sets.getContext().renewBudget();
+    body(known & range.facts(sets, iname, first, last), step.body);
+    out.push_back(std::move(step));
+  };
+  ArrayRef<int64_t> slabs = op.getSlabs().value_or(ArrayRef<int64_t>());
+  if (slabs.empty() || range.stride > 1 || node.holdsLaunch)
+    return addSlab(Step::Slab::Whole);
+  if (slabs[0])
+    addSlab(Step::Slab::First);
+  addSlab(Step::Slab::Bulk, slabs[0], slabs[1]);
+  if (slabs[1])
+    addSlab(Step::Slab::Last, slabs[0]);
+}
+
+/// The next `ilp` or `vec` iname of a statement to enter, `vec` ones last.
+static Value nextLane(const Node &node, const DenseSet<Value> &bound) {
+  Value next;
+  for (Value iname : *node.common)
+    if (asIname(iname).isLane() && !bound.contains(iname) &&
+        (!next || asIname(next).hasTag(TagKind::Vector)))
+      next = iname;
+  return next;
+}
+
+void Planner::planNode(const Node &node, const isl::Set &known, Steps &out) {
+  if (Value iname = node.iname ? node.iname : nextLane(node, bound))
+    return planLoop(
+        node, iname, known, out, [&](const isl::Set &inside, Steps &body) {
+          planRun(node.iname ? ArrayRef(node.children) : ArrayRef(node), inside,
+                  body);
+        });
+  out.push_back({Step::Kind::Statement, node.loc, node.instruction});
+  if (copies == 1)
+    return;
+  InstructionOp(node.instruction).walk([&](Operation *) {
+    unrolledOps += copies;
+  });
+  if (unrolledOps > maxUnrolledOps)
+    refuse(node.loc, "unrolling would make more than " + Twine(maxUnrolledOps) +
+                         " operations");
+}
+
+/// Plans nodes that one work-item runs by itself.
+void Planner::planRun(ArrayRef<Node> nodes, const isl::Set &known, Steps &out) {
+  if (hasFailed)
+    return;
+  // Neighbours with the same inames share a guard, unless one writes a bound.
+  SmallVector<ArrayRef<Node>> parts;
+  for (ArrayRef<Node> rest = nodes; !rest.empty();) {
+    SmallVector<Value> inames = sharedInames(rest.front());
+    size_t count = 1;
+    while (count < rest.size() && rest[count - 1].writtenBounds.empty() &&
+           rest[count].writtenBounds.empty()) {
+      SmallVector<Value> next = sharedInames(rest[count]);
+      if (!std::is_permutation(next.begin(), next.end(), inames.begin(),
+                               inames.end()))
+        break;
+      ++count;
+    }
+    parts.push_back(rest.take_front(count));
+    rest = rest.drop_front(count);
+  }
+
+  // Only the guard just around a statement must be exact.
+  bool isLast = parts.size() == 1 && llvm::any_of(nodes, [&](const Node &node) {
+                  return node.instruction && !nextLane(node, bound);
+                });
+  isl::Set points = pointsOf(nodes);
+  planGuard(nodes[0].loc, isLast ? points : relax(points), known, out,
+            [&](const isl::Set &inside, Steps &body) {
+              if (parts.size() > 1)
+                for (ArrayRef<Node> part : parts)
+                  planRun(part, inside, body);
+              else
+                for (const Node &node : nodes)
+                  planNode(node, inside, body);
+            });
+}
+
+/// Idle work-items take part too, so a group reduction has no guard.
+void Planner::planGroupReduce(const Node &node, Steps &out) {
+  Step step{Step::Kind::GroupReduce, node.loc, node.instruction};
+  for (Value lane : *node.common) {
+    if (!asIname(lane).isLane())
+      continue;
+    auto [least, greatest] = sets.constantBounds(lane);
+    if (!least || !greatest)
+      return refuse(node.loc, "'" + nameOf(lane) + "' needs constant bounds");
+    Step unrolled{Step::Kind::Unrolled, node.loc, nullptr, lane};
+    unrolled.lower.emplace_back(sets.constant(*least), sets.universe());
+    unrolled.count = *greatest - *least + 1;
+    unrolled.body.push_back(std::move(step));
+    step = std::move(unrolled);
+  }
+  out.push_back(std::move(step));
+}
+
+/// Plans nodes that the work-items of a group go through together.
+void Planner::planGroup(ArrayRef<Node> nodes, const isl::Set &known,
+                        Steps &out) {
+  while (!nodes.empty()) {
+    const Node &node = nodes.front();
+    ArrayRef<Node> run =
+        nodes.take_until([](const Node &n) { return n.isCollective; });
+    nodes = nodes.drop_front(std::max<size_t>(run.size(), 1));
+    if (!run.empty())
+      planRun(run, known,
+              out.emplace_back(Step{Step::Kind::Items, node.loc}).body);
+    else if (node.isBarrier())
+      out.push_back({Step::Kind::Barrier, node.loc});
+    else if (node.instruction)
+      planGroupReduce(node, out);
+    else
+      planLoop(node, node.iname, known, out,
+               [&](const isl::Set &inside, Steps &body) {
+                 planGroup(node.children, inside, body);
+               });
+  }
+}
+
+void Planner::planLaunch(const Node &node, const isl::Set &known, Steps &out) {
+  Step step{Step::Kind::Launch, node.loc};
+  step.launch = std::make_unique<LaunchPlan>(sets, node.launch);
+  const Grid &grid = step.launch->grid;
+  isl::Set plainlyKnown = relax(known);
+  for (const Grid::Axis &axis : grid.getAxes()) {
+    step.launch->extents.push_back(
+        checked(SetExpression(axis.extent, plainlyKnown), node.loc));
+    for (Value iname : axis.inames) {
+      step.launch->lowerBounds[iname] = checked(
+          SetExpression(grid.lowerBound(iname), plainlyKnown), node.loc);
+      bound.insert(iname);
+    }
+  }
+  planGroup(node.children, known & grid.knownRanges(), step.body);
+  for (auto &entry : step.launch->lowerBounds)
+    bound.erase(entry.first);
+  guards.clear();
+  out.push_back(std::move(step));
+}
+
+void Planner::planHost(ArrayRef<Node> nodes, const isl::Set &known,
+                       Steps &out) {
+  for (const Node &node : nodes) {
+    if (node.launch)
+      planLaunch(node, known, out);
+    else
+      planLoop(node, node.iname, known, out,
+               [&](const isl::Set &inside, Steps &body) {
+                 planHost(node.children, inside, body);
+               });
+  }
+}
+
+FailureOr<Steps> Planner::plan() {
+  KernelOp kernel = sets.getKernel();
+  for (DomainOp domain : kernel.getOps<DomainOp>())
+    dataBounds.insert_range(domain.getParameters());
+  isl::Set known = sets.assumptions();
+  Steps steps;
+  planHost(readChildren(kernel.getSchedule()),
+           isl_set_n_basic_set(known.get()) > 1 ? relax(known) : known, steps);
+  if (hasFailed)
+    return failure();
+  return steps;
+}
+
+FailureOr<Steps> planKernel(KernelSets &sets) { return Planner(sets).plan(); }
+
+} // namespace mlir::loopy

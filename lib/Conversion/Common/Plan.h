@@ -1,0 +1,77 @@
+// A linearized kernel with its sets turned into bounds and guards. All work
+// with isl happens here, once for every target and once for all copies of an
+// unrolled loop.
+
+#ifndef LOOPY_LIB_CONVERSION_COMMON_PLAN_H
+#define LOOPY_LIB_CONVERSION_COMMON_PLAN_H
+
+#include "LoopyDialect/Analysis/Grid.h"
+#include "LoopyDialect/Analysis/SetExpressions.h"
+
+#include <memory>
+
+namespace mlir::loopy {
+
+/// A launch's grid as expressions, axis by axis as in `Grid::getAxes`.
+struct LaunchPlan {
+  LaunchPlan(KernelSets &sets, LaunchOp launch) : grid(sets, launch) {}
+
+  Grid grid;
+  SmallVector<SetExpression> extents;
+  DenseMap<Value, SetExpression> lowerBounds;
+};
+
+struct Step {
+  enum class Kind {
+    /// One instance of `instruction`.
+    Statement,
+    /// `instruction` for `count` lanes of `iname` from `lower`, where `test`,
+    /// if there is one, holds.
+    VectorStatement,
+    /// `body` if `test` holds, and else `otherwise`.
+    Guard,
+    /// `body` for `iname` from the greatest `lower` to the least `upper`.
+    Loop,
+    /// `count` copies of `body`, with `iname` counting up from `lower`.
+    Unrolled,
+    /// `body`, which has no barrier, in each work-item of the group.
+    Items,
+    Barrier,
+    /// The `loopy.group_reduce` in `instruction`.
+    GroupReduce,
+    /// `body` in each group of `launch`.
+    Launch
+  };
+  /// The part of a loop's range that a step covers, if its iname has slabs.
+  enum class Slab { Whole, First, Bulk, Last };
+
+  Kind kind;
+  Location loc;
+  InstructionOp instruction;
+  Value iname;
+  SetExpression test;
+  SmallVector<SetExpression, 1> lower, upper;
+  /// A loop takes the values that are congruent to `phase` modulo `stride`.
+  int64_t stride = 1;
+  SetExpression phase;
+  Slab slab = Slab::Whole;
+  int64_t count = 0;
+  std::unique_ptr<LaunchPlan> launch;
+  std::vector<Step> body, otherwise;
+
+  GroupReduceOp getGroupReduce() const {
+    return *InstructionOp(instruction)
+                .getBody()
+                ->getOps<GroupReduceOp>()
+                .begin();
+  }
+  /// Visits this step and all under it, parents first.
+  void walk(function_ref<void(const Step &)> visit) const;
+};
+
+/// Plans a finalized kernel. The steps refer to `sets`.
+FailureOr<std::vector<Step>> planKernel(KernelSets &sets);
+
+} // namespace mlir::loopy
+
+#endif

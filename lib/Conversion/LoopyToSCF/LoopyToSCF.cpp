@@ -1,0 +1,305 @@
+// The CPU back end. Groups are the iterations of an `scf.parallel`, and local
+// axes are loops around each stretch of code between two barriers.
+
+#include "../Common/Emitter.h"
+#include "LoopyDialect/Analysis/Accesses.h"
+#include "LoopyDialect/Conversion/Lowering.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+namespace mlir::loopy {
+
+/// What the temporaries of one function may take of a thread's stack, and the
+/// size up to which one goes there even so.
+static constexpr int64_t stackBytes = 256 * 1024, smallBytes = 256;
+
+/// Marks a local axis' loop whose iterations are independent but for atomics.
+static constexpr StringLiteral localAxisMark = "loopy.local_axis";
+
+/// Whether each use of the storage in `items` finds a value stored there too.
+static bool isRenewedIn(const Storage &storage, const Step &items) {
+  VariableOp variable = storage.variables[0];
+  if (storage.variables.size() > 1 || variable.getRank())
+    return false;
+  InstructionOp writer;
+  bool isRenewed = true;
+  items.walk([&](const Step &step) {
+    InstructionOp instruction = step.instruction;
+    if (!instruction || !isRenewed)
+      return;
+    if (readVariables(instruction).contains(variable))
+      isRenewed = writer && llvm::all_of(writer.getWithin(), [&](Value iname) {
+                    return instruction.isWithin(iname);
+                  });
+    else if (!writer && !instruction.getCondition() &&
+             writtenVariables(instruction).contains(variable))
+      writer = instruction;
+  });
+  return isRenewed;
+}
+
+namespace {
+
+class CpuEmitter : public EntryEmitter {
+public:
+  using EntryEmitter::EntryEmitter;
+
+  Buffer bufferOf(const Storage &storage) override;
+  bool needsAtomics(const Storage &storage) override;
+  Value allocate(const Storage &storage, Value size) override;
+  void deallocate(Value memref) override {
+    memref::DeallocOp::create(math.builder, memref.getLoc(), memref);
+  }
+
+  /// Takes the mark off local loops whose work-items take turns with a buffer.
+  void unmarkDependentLoops(func::FuncOp function);
+
+private:
+  using Axes = ArrayRef<const Grid::Axis *>;
+
+  void emitTargetStep(const Step &step) override;
+  void emitLaunch(const Step &step, ArrayRef<Value> extents);
+  void emitGroup(const Step &step, Block *stack);
+  void emitGroupReduce(GroupReduceOp reduce);
+  /// Loops over `axes`, the first innermost.
+  void forEachItem(Axes axes, function_ref<void()> body);
+  void findLongLived(ArrayRef<Step> steps, bool isInLoop,
+                     DenseSet<const Storage *> &seen);
+
+  SmallVector<const Grid::Axis *> localAxes;
+  DenseMap<const Grid::Axis *, Value> localExtents;
+  Value groupSize;
+  bool isParallel = false;
+  /// Private storages that outlive a barrier, and so have a copy for each item.
+  DenseSet<const Storage *> longLived;
+  DenseMap<const Storage *, Value> groupBuffers;
+  /// Where the current group's buffers go, and those to free after it.
+  OpBuilder::InsertPoint groupStart;
+  Block *stackBlock = nullptr;
+  SmallVector<Value> heapBuffers;
+  int64_t stackUsed = 0;
+  DenseSet<Value> takenInTurns;
+};
+
+} // namespace
+
+Value CpuEmitter::allocate(const Storage &storage, Value size) {
+  return memref::AllocOp::create(
+      math.builder, storage.getLoc(),
+      MemRefType::get(ShapedType::kDynamic, storage.element), size,
+      math.builder.getI64IntegerAttr(64));
+}
+
+Buffer CpuEmitter::bufferOf(const Storage &storage) {
+  if (VariableOp(storage.variables[0]).getRole() == Role::Table)
+    return {tableOf(storage)};
+  if (storage.space == AddressSpace::Global)
+    return {globalMemref(storage)};
+
+  bool isCopied = longLived.contains(&storage);
+  Value copies = isCopied ? groupSize : math.index(1);
+  Value &memref = groupBuffers[&storage];
+  if (!memref) {
+    OpBuilder::InsertionGuard guard(math.builder);
+    std::optional<int64_t> bytes =
+        storage.constantBytes(getConstantIntValue(copies));
+    if (bytes && (*bytes <= smallBytes || *bytes <= stackBytes - stackUsed)) {
+      stackUsed += *bytes;
+      math.builder.setInsertionPointToStart(stackBlock);
+      memref = memref::AllocaOp::create(
+          math.builder, storage.getLoc(),
+          MemRefType::get(*storage.constantSize * *getConstantIntValue(copies),
+                          storage.element),
+          *bytes >= 64 ? math.builder.getI64IntegerAttr(64) : IntegerAttr());
+    } else {
+      // The size does not depend on the group, so a thread can keep the buffer.
+      math.builder.setInsertionPoint(isParallel ? stackBlock->getParentOp()
+                                                : &*groupStart.getPoint());
+      Value size = math.mul(statements.sizeOf(storage), copies);
+      math.builder.restoreInsertionPoint(groupStart);
+      heapBuffers.push_back(memref = allocate(storage, size));
+    }
+    if (storage.space == AddressSpace::Private && !isCopied)
+      takenInTurns.insert(memref);
+  }
+  if (!isCopied)
+    return {memref};
+  Value item = math.index(0);
+  for (const Grid::Axis *axis : llvm::reverse(localAxes))
+    item = math.add(math.mul(item, localExtents[axis]), axisIndices[axis->tag]);
+  return {memref, copies, item};
+}
+
+bool CpuEmitter::needsAtomics(const Storage &storage) {
+  if (isParallel && storage.space == AddressSpace::Global)
+    return true;
+  takenInTurns.insert(bufferOf(storage).memref);
+  return false;
+}
+
+void CpuEmitter::unmarkDependentLoops(func::FuncOp function) {
+  function.walk([&](Operation *op) {
+    if (isa<memref::StoreOp, vector::StoreOp>(op) &&
+        takenInTurns.contains(op->getOperand(1)))
+      while ((op = op->getParentOfType<scf::ForOp>()))
+        op->removeDiscardableAttr(localAxisMark);
+  });
+}
+
+void CpuEmitter::forEachItem(Axes axes, function_ref<void()> body) {
+  if (axes.empty())
+    return body();
+  const Grid::Axis &axis = *axes.back();
+  scf::ForOp loop = buildLoop(namedLoc(axis.inames[0]), math.index(0),
+                              localExtents[&axis], 1, [&](Value index) {
+                                bindAxis(axis, index);
+                                forEachItem(axes.drop_back(), body);
+                              });
+  loop->setDiscardableAttr(localAxisMark, math.builder.getUnitAttr());
+  // Between stretches, loop bounds are read from the first work-item's copy.
+  bindAxis(axis, math.index(0));
+}
+
+void CpuEmitter::emitGroupReduce(GroupReduceOp reduce) {
+  SmallVector<const Grid::Axis *> reduced, kept;
+  for (const Grid::Axis *axis : localAxes)
+    (llvm::is_contained(reduce.getAxes(), axis->tag.getNumber()) ? reduced
+                                                                 : kept)
+        .push_back(axis);
+  auto flatten = [](ArrayRef<Number> numbers) {
+    SmallVector<Value> parts;
+    for (Number number : numbers)
+      llvm::append_range(
+          parts,
+          ArrayRef({number.re, number.im}).take_front(number.im ? 2 : 1));
+    return parts;
+  };
+  auto refill = [](SmallVector<Number> numbers, ValueRange parts) {
+    auto next = parts.begin();
+    for (Number &number : numbers)
+      number = {*next++, number.im ? *next++ : Value()};
+    return numbers;
+  };
+
+  forEachItem(kept, [&] {
+    SmallVector<Number> first = statements.operandsOf(reduce);
+    Value count = math.index(1);
+    for (const Grid::Axis *axis : reduced)
+      count = math.mul(count, localExtents[axis]);
+    auto loop = scf::ForOp::create(math.builder, reduce.getLoc(), math.index(1),
+                                   count, math.index(1), flatten(first));
+    statements.inBlock(loop.getBody(), [&] {
+      Value rest = loop.getInductionVar();
+      for (const Grid::Axis *axis : reduced) {
+        bindAxis(*axis, math.make<arith::RemUIOp>(rest, localExtents[axis]));
+        rest = math.make<arith::DivUIOp>(rest, localExtents[axis]);
+      }
+      SmallVector<Number> next =
+          statements.combine(reduce, refill(first, loop.getRegionIterArgs()),
+                             statements.operandsOf(reduce));
+      scf::YieldOp::create(math.builder, reduce.getLoc(), flatten(next));
+    });
+    forEachItem(reduced, [&] {
+      statements.finish(reduce, refill(first, loop.getResults()));
+    });
+  });
+}
+
+void CpuEmitter::findLongLived(ArrayRef<Step> steps, bool isInLoop,
+                               DenseSet<const Storage *> &seen) {
+  for (const Step &step : steps) {
+    bool isReduction = step.kind == Step::Kind::GroupReduce;
+    if (step.kind != Step::Kind::Items && !isReduction) {
+      for (const std::vector<Step> *inner : {&step.body, &step.otherwise})
+        findLongLived(*inner, isInLoop || step.kind != Step::Kind::Guard, seen);
+      continue;
+    }
+    for (const Storage *storage : storagesUnder(step, storages))
+      if (storage->space == AddressSpace::Private &&
+          (!seen.insert(storage).second || isReduction ||
+           storage->boundsLoop() || (isInLoop && !isRenewedIn(*storage, step))))
+        longLived.insert(storage);
+  }
+}
+
+void CpuEmitter::emitGroup(const Step &step, Block *stack) {
+  stackBlock = stack;
+  Operation *marker = arith::ConstantIndexOp::create(math.builder, step.loc, 0);
+  groupStart = {marker->getBlock(), marker->getIterator()};
+  for (const Grid::Axis *axis : localAxes)
+    bindAxis(*axis, math.index(0));
+  emitSteps(step.body);
+  for (Value memref : heapBuffers)
+    deallocate(memref);
+  heapBuffers.clear();
+  groupBuffers.clear();
+}
+
+void CpuEmitter::emitLaunch(const Step &step, ArrayRef<Value> extents) {
+  SmallVector<const Grid::Axis *> groupAxes;
+  SmallVector<Value> groupCounts;
+  localAxes.clear();
+  groupSize = math.index(1);
+  for (auto [axis, extent] : llvm::zip(launch->grid.getAxes(), extents)) {
+    if (axis.isLocal()) {
+      localAxes.push_back(&axis);
+      groupSize = math.mul(groupSize, localExtents[&axis] = extent);
+    } else {
+      groupAxes.insert(groupAxes.begin(), &axis);
+      groupCounts.insert(groupCounts.begin(), extent);
+    }
+  }
+  longLived.clear();
+  bool isOneStretch =
+      step.body.size() == 1 && step.body[0].kind == Step::Kind::Items;
+  if (DenseSet<const Storage *> seen; !localAxes.empty() && !isOneStretch)
+    findLongLived(step.body, /*isInLoop=*/false, seen);
+
+  isParallel = !groupAxes.empty();
+  Block *block = math.builder.getInsertionBlock();
+  if (!isParallel) {
+    while (!isa<func::FuncOp>(block->getParentOp()))
+      block = block->getParentOp()->getBlock();
+    return statements.inBlock(math.builder.getInsertionBlock(),
+                              [&] { emitGroup(step, block); });
+  }
+  size_t rank = groupAxes.size();
+  auto groups = scf::ParallelOp::create(
+      math.builder, step.loc, SmallVector<Value>(rank, math.index(0)),
+      groupCounts, SmallVector<Value>(rank, math.index(1)));
+  llvm::SaveAndRestore ownStack(stackUsed);
+  statements.inBlock(groups.getBody(), [&] {
+    for (auto [axis, index] :
+         llvm::zip(groupAxes, groups.getBody()->getArguments())) {
+      index.setLoc(namedLoc(axis->inames[0]));
+      bindAxis(*axis, index);
+    }
+    emitGroup(step, groups.getBody());
+  });
+}
+
+void CpuEmitter::emitTargetStep(const Step &step) {
+  if (step.kind == Step::Kind::Launch)
+    withExtents(step,
+                [&](ArrayRef<Value> extents) { emitLaunch(step, extents); });
+  else if (step.kind == Step::Kind::Items)
+    forEachItem(localAxes, [&] { emitSteps(step.body); });
+  else if (step.kind == Step::Kind::GroupReduce)
+    emitGroupReduce(step.getGroupReduce());
+}
+
+LogicalResult lowerToSCF(ModuleOp module) {
+  return lowerKernels(
+      module, [](KernelOp kernel, func::FuncOp function, SymbolTable &symbols,
+                 const StorageMap &storages, ArrayRef<Step> steps) {
+        CpuEmitter emitter(kernel, function, symbols, storages);
+        if (failed(emitter.emitKernel(steps)))
+          return failure();
+        emitter.unmarkDependentLoops(function);
+        return success();
+      });
+}
+
+} // namespace mlir::loopy
