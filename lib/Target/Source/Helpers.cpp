@@ -63,11 +63,11 @@ constexpr Helper helperTable[] = {
      })"},
     {"minimum", Scope::Any, R"(
      $X$T $N($T a, $T b) {
-       return a != a || a < b || (a == b && signbit(a)) ? a : b;
+       return a == b ? @from_bits(@to_bits(a) | @to_bits(b)) : a != a || a < b ? a : b;
      })"},
     {"maximum", Scope::Any, R"(
      $X$T $N($T a, $T b) {
-       return a != a || a > b || (a == b && signbit(b)) ? a : b;
+       return a == b ? @from_bits(@to_bits(a) & @to_bits(b)) : a != a || a > b ? a : b;
      })"},
     {"unordered", Scope::Any,
      "$Xbool $N($T a, $T b) { return a != a || b != b; }"},
