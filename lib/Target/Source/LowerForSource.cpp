@@ -2,6 +2,9 @@
 
 #include "LowerForSource.h"
 
+#include "../Library/KernelSignature.h"
+#include "Language.h"
+
 #include "LoopyDialect/Conversion/GPUCommon.h"
 #include "LoopyDialect/Conversion/Lowering.h"
 #include "LoopyDialect/Dialect/Loopy.h"
@@ -21,7 +24,8 @@ static bool isComplexScalar(VariableOp argument) {
 
 /// Returns the attributes of each argument that `kernel` will have as a
 /// function.
-static SmallVector<DictionaryAttr> describeArguments(KernelOp kernel) {
+static SmallVector<DictionaryAttr>
+describeArguments(KernelOp kernel, const runtime::Signature *signature) {
   Builder builder(kernel);
   auto arguments = kernel.getArguments();
   DenseMap<Value, unsigned> flatPositions;
@@ -36,6 +40,8 @@ static SmallVector<DictionaryAttr> describeArguments(KernelOp kernel) {
     NamedAttrList attributes;
     if (argument.getDtype().isUnsignedInteger())
       attributes.set(unsignedAttrName, builder.getUnitAttr());
+    if (signature && signature->arguments[position].isOverwritten)
+      attributes.set(overwrittenAttrName, builder.getUnitAttr());
     Layout layout = argument.getLayout();
     if (argument.getRole() != Role::Scalar && !layout.unsized) {
       auto symbols =
@@ -70,12 +76,23 @@ static void splitGrids(ModuleOp module) {
   });
 }
 
-LogicalResult lowerForSource(ModuleOp module, SourceLanguage language) {
+LogicalResult lowerForSource(ModuleOp module, const SourceOptions &options) {
+  // Only data directives need what takes a signature's analysis to find.
+  FailureOr<Signatures> signatures = Signatures();
+  if (Language(options).isOffloaded() && !module.getOps<KernelOp>().empty())
+    signatures = getSignatures(module);
+  if (failed(signatures))
+    return failure();
   DenseMap<StringAttr, SmallVector<DictionaryAttr>> described;
-  for (auto kernel : module.getOps<KernelOp>())
-    if (!kernel.getFunction())
-      described[kernel.getSymNameAttr()] = describeArguments(kernel);
+  for (auto kernel : module.getOps<KernelOp>()) {
+    if (kernel.getFunction())
+      continue;
+    const runtime::Signature *signature =
+        signatures->empty() ? nullptr : &(*signatures)[described.size()];
+    described[kernel.getSymNameAttr()] = describeArguments(kernel, signature);
+  }
 
+  SourceLanguage language = options.language;
   if (language == SourceLanguage::CUDA || language == SourceLanguage::HIP) {
     if (failed(lowerToGPU(module)))
       return failure();
@@ -93,6 +110,15 @@ LogicalResult lowerForSource(ModuleOp module, SourceLanguage language) {
         function.setArgAttr(position, attribute.getName(),
                             attribute.getValue());
   return success();
+}
+
+void dropArgumentAttributes(ModuleOp module) {
+  for (auto function : module.getOps<func::FuncOp>())
+    for (unsigned position = 0; position < function.getNumArguments();
+         ++position)
+      for (StringRef name : {unsignedAttrName, lengthAttrName,
+                             overwrittenAttrName, positionAttrName})
+        function.removeArgAttr(position, name);
 }
 
 } // namespace mlir::loopy::source

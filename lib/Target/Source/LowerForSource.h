@@ -13,7 +13,10 @@ constexpr StringLiteral positionAttrName = "loopy.position";
 
 /// Lowers `module`, and keeps in attributes what the lowered form does not say
 /// of the arguments: signs, lengths and positions.
-LogicalResult lowerForSource(ModuleOp module, SourceLanguage language);
+LogicalResult lowerForSource(ModuleOp module, const SourceOptions &options);
+
+/// Removes those attributes, from a module that goes on to be host code.
+void dropArgumentAttributes(ModuleOp module);
 
 } // namespace mlir::loopy::source
 

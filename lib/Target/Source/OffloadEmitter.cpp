@@ -279,7 +279,14 @@ void OffloadEmitter::enterArguments() {
                  return usedOnHost.contains(array) && !launched.lookup(array);
                }),
                "");
-  addDirective(enterCopy, used, onDevice);
+  Arrays copied, created;
+  for (Value array : used) {
+    unsigned position = cast<BlockArgument>(array).getArgNumber();
+    (function.getArgAttr(position, overwrittenAttrName) ? created : copied)
+        .push_back(array);
+  }
+  addDirective(enterCopy, copied, onDevice);
+  addDirective(enterCreate, created, onDevice);
 }
 
 void OffloadEmitter::exitArguments() {

@@ -13,6 +13,8 @@
 
 namespace mlir::loopy::source {
 
+/// Each SIMD lane has the private variables of a loop on the stack.
+constexpr int64_t mostElementsPerLane = 256;
 constexpr int64_t mostWorkers = 1024;
 /// The memory that the copies of all workers should stay within.
 constexpr int64_t workerBytes = int64_t(1) << 28;
@@ -43,12 +45,17 @@ static bool advancesWith(scf::ForOp loop, const Polynomial &subscript,
 }
 
 bool isVectorizable(scf::ForOp loop, const Accumulators &accumulators) {
-  WalkResult obstacles = loop.getBody()->walk([](Operation *op) {
+  int64_t privateElements = 0;
+  WalkResult obstacles = loop.getBody()->walk([&](Operation *op) {
+    if (auto alloca = dyn_cast<memref::AllocaOp>(op);
+        alloca && alloca.getType().hasStaticShape())
+      privateElements += alloca.getType().getNumElements();
     return WalkResult(success(
         !isa<scf::ForOp, scf::ParallelOp, memref::AllocOp, memref::AtomicRMWOp,
              memref::GenericAtomicRMWOp, vector::LoadOp, vector::StoreOp>(op)));
   });
-  if (obstacles.wasInterrupted() || loop.getNumResults() != 0)
+  if (obstacles.wasInterrupted() || loop.getNumResults() != 0 ||
+      privateElements > mostElementsPerLane)
     return false;
 
   // Each array that is written must be accessed at one subscript of its own.

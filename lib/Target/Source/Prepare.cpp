@@ -10,6 +10,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Iterators.h"
 #include "llvm/ADT/MapVector.h"
 
@@ -125,6 +126,30 @@ static void eraseDeadOperations(Operation *function) {
   });
 }
 
+static scf::ForOp getLocalAxisAround(Operation *op) {
+  auto loop = op->getParentOfType<scf::ForOp>();
+  while (loop && !loop->hasAttr(localAxisAttrName))
+    loop = loop->getParentOfType<scf::ForOp>();
+  return loop;
+}
+
+/// Moves `alloca` into the local axis that uses it, so that the work-items can
+/// run side by side. Where that cannot be done, they lose that right.
+static void giveToWorkItems(memref::AllocaOp alloca) {
+  scf::ForOp axis = getLocalAxisAround(*alloca->user_begin());
+  if (axis && alloca.getType().hasStaticShape() &&
+      llvm::all_of(alloca->getUsers(), [&](Operation *user) {
+        return getLocalAxisAround(user) == axis;
+      })) {
+    if (!axis->isAncestor(alloca))
+      alloca->moveBefore(&axis.getBody()->front());
+    return;
+  }
+  for (Operation *user : alloca->getUsers())
+    while ((axis = getLocalAxisAround(user)))
+      axis->removeAttr(localAxisAttrName);
+}
+
 static void sinkScalars(Operation *function) {
   llvm::MapVector<Operation *, Operation *> firstUsers;
   function->walk<WalkOrder::PreOrder>([&](Operation *op) {
@@ -146,6 +171,12 @@ static void sinkScalars(Operation *function) {
 
 void tidyFunction(Operation *function) {
   eraseDeadOperations(function);
+  SmallVector<memref::AllocaOp> perWorkItem;
+  function->walk([&](memref::AllocaOp alloca) {
+    if (alloca->removeAttr(perWorkItemAttrName))
+      perWorkItem.push_back(alloca);
+  });
+  llvm::for_each(llvm::reverse(perWorkItem), giveToWorkItems);
   sinkScalars(function);
 }
 

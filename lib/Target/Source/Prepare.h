@@ -21,8 +21,9 @@ void describeKernelArguments(ModuleOp module);
 /// Reports a function whose shape or types are not those of the lowered form.
 LogicalResult checkFunction(FunctionOpInterface function);
 
-/// Erases operations without effect, and moves each private scalar to its first
-/// assignment if all its uses follow that in the same scope.
+/// Erases operations without effect, and gives private variables the smallest
+/// scope that holds their uses: a work-item, or from a scalar's first
+/// assignment.
 void tidyFunction(Operation *function);
 
 } // namespace mlir::loopy::source

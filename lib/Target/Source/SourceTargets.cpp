@@ -16,18 +16,20 @@ using namespace source;
 template <SourceLanguage Language, bool Offload = false>
 static LogicalResult emitText(ModuleOp module, const TargetOptions &options,
                               raw_ostream &os) {
-  if (failed(lowerForSource(module, Language)))
-    return failure();
-  return emitSource(module, {Language, Offload, options.flushDenormals}, os);
+  SourceOptions source = {Language, Offload, options.flushDenormals};
+  return failure(failed(lowerForSource(module, source)) ||
+                 failed(emitSource(module, source, os)));
 }
 
 template <SourceLanguage Language, bool Offload = false>
 static FailureOr<DeviceCode> compileForHost(ModuleOp module,
                                             const TargetOptions &options) {
-  if (failed(lowerForSource(module, Language)))
+  SourceOptions source = {Language, Offload, options.flushDenormals};
+  if (failed(lowerForSource(module, source)))
     return failure();
-  return compileHostObject(module, {Language, Offload, options.flushDenormals},
-                           options);
+  FailureOr<DeviceCode> code = compileHostObject(module, source, options);
+  dropArgumentAttributes(module);
+  return code;
 }
 
 /// Returns nothing, and reports nothing, for code that SPIR-V cannot express.
@@ -43,7 +45,7 @@ static std::string tryCompileToSPIRV(ModuleOp module, bool fastMath) {
 /// The images are those that lib/Runtime/OpenCL reads.
 static FailureOr<DeviceCode> compileForOpenCL(ModuleOp module,
                                               const TargetOptions &options) {
-  if (failed(lowerForSource(module, SourceLanguage::OpenCL)))
+  if (failed(lowerForSource(module, {SourceLanguage::OpenCL})))
     return failure();
   // The launches, the source and the binary have to agree on the names.
   legalizeKernelNames(module);
@@ -51,6 +53,7 @@ static FailureOr<DeviceCode> compileForOpenCL(ModuleOp module,
   std::string text;
   llvm::raw_string_ostream stream(text);
   OwningOpRef<ModuleOp> copy = module.clone();
+  dropArgumentAttributes(module);
   if (failed(emitSource(*copy, {SourceLanguage::OpenCL}, stream)))
     return failure();
   code.images.push_back({"source", std::move(text)});

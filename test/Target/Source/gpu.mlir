@@ -33,7 +33,7 @@
 // HIP:         extern "C" hipError_t scale(const float *__restrict__ x,
 // CUDA:          status = cudaMalloc(&sums, sizeof(double) * loopy_max_i64(n, 1));
 // CUDA:          for (int64_t {{.*}} += 65535) {
-// BOTH:          scale_launch0<<<loopy_extents(1, {{.*}}, 1), dim3(64, 1, 1), 0,
+// BOTH:          scale_launch0<<<loopy_extents(1, {{.*}}, 1), dim3(64, 1, 1),
 // CUDA:          (void)cudaFree(sums);
 // BOTH:          return status;
 // OPENCL:      //   enqueue(scale_launch0(x, sums, counts, halves), groups(1, n, 1), group_size(64, 1, 1));
