@@ -12,13 +12,14 @@ build = Path(config.build_dir)
 
 config.name = "loopy"
 config.test_format = lit.formats.ShTest(execute_external=True)
-config.suffixes = [".mlir", ".knl", ".test"]
-config.excludes = ["Inputs", "Programs"]
+config.suffixes = [".mlir", ".knl", ".test", ".py"]
+config.excludes = ["Inputs", "Programs", "lit.cfg.py"]
 config.test_source_root = str(tests)
 config.test_exec_root = str(build / "test")
 
 path = os.pathsep.join([str(build / "bin"), config.llvm_bin_dir, os.environ["PATH"]])
 config.environment["PATH"] = path
+config.environment["PYTHONPATH"] = str(tests / "Inputs")
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
 for name in ("HOME", "CUDA_HOME", "ROCM_PATH"):
     if name in os.environ:

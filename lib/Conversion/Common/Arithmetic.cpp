@@ -247,12 +247,29 @@ Value Arithmetic::callMath(StringRef name, ValueRange arguments, Type result) {
   });
 }
 
-void eraseDeadCode(Operation *function) {
+void Arithmetic::cleanUp() {
+  Operation *function = prologueEnd->getParentOp();
+  SmallVector<ConstantOp> literals;
   SmallVector<Operation *> unread;
-  function->walk([&](memref::AllocaOp variable) {
-    if (llvm::all_of(variable->getUsers(), llvm::IsaPred<memref::StoreOp>))
-      llvm::append_range(unread, variable->getUsers());
+  function->walk([&](Operation *op) {
+    if (auto literal = dyn_cast<ConstantOp>(op))
+      literals.push_back(literal);
+    else if (isa<memref::AllocaOp>(op) &&
+             llvm::all_of(op->getUsers(), llvm::IsaPred<memref::StoreOp>))
+      llvm::append_range(unread, op->getUsers());
   });
+  // The first of each value moves to the top, where it precedes all uses.
+  DenseMap<Attribute, Value> merged;
+  Operation *top = &function->getRegion(0).front().front();
+  for (ConstantOp literal : literals) {
+    auto [entry, isFirst] = merged.try_emplace(literal.getValue(), literal);
+    if (!isFirst)
+      literal.replaceAllUsesWith(entry->second);
+    else if (literal == top)
+      top = top->getNextNode();
+    else
+      literal->moveBefore(top);
+  }
   for (Operation *store : unread)
     store->erase();
   function->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {

@@ -60,6 +60,10 @@ public:
   Value widened(ValueRange arguments, Type result,
                 function_ref<Value(ValueRange, Type)> build);
 
+  /// Finishes the function: merges its constants, and erases what is unused and
+  /// the temporaries that are only written.
+  void cleanUp();
+
   OpBuilder builder;
   Location loc;
   SymbolTable &symbols;
@@ -95,9 +99,6 @@ T repeatedProduct(T base, uint64_t exponent, Multiply multiply) {
 /// arithmetic. Its `re` is null if there is no such operation.
 Number buildComplex(Arithmetic &math, StringRef name,
                     ArrayRef<Number> operands);
-
-/// Erases what lowering left unused, and temporaries that are only written.
-void eraseDeadCode(Operation *function);
 
 } // namespace mlir::loopy
 

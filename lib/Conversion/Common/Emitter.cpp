@@ -65,12 +65,11 @@ static void hintUnrolling(scf::ForOp loop, unsigned count) {
 }
 
 void Emitter::emitLoop(const Step &step) {
-  Value begin = evaluate(step.lower[0]), last = evaluate(step.upper[0]);
+  Value begin = evaluate(step.lower[0]), end = evaluate(step.upper[0]);
   for (const SetExpression &bound : llvm::drop_begin(step.lower))
     begin = math.max(begin, evaluate(bound));
   for (const SetExpression &bound : llvm::drop_begin(step.upper))
-    last = math.min(last, evaluate(bound));
-  Value end = math.add(last, math.index(1));
+    end = math.min(end, evaluate(bound));
   if (step.stride > 1)
     begin = math.add(begin, math.mod(math.sub(evaluate(step.phase), begin),
                                      math.index(step.stride)));
@@ -235,7 +234,7 @@ LogicalResult EntryEmitter::emitKernel(ArrayRef<Step> steps) {
       deallocate(temporaries[storage]);
   }
   func::ReturnOp::create(math.builder, function.getLoc());
-  eraseDeadCode(function);
+  math.cleanUp();
   return failure(statements.hasFailed());
 }
 

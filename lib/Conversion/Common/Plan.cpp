@@ -283,7 +283,8 @@ void Planner::planLoop(const Node &node, Value iname, const isl::Set &known,
   for (const isl::PwAff &limit : range.lower)
     whole.lower.push_back(express(isl_pw_aff_ceil(limit.copy())));
   for (const isl::PwAff &limit : range.upper)
-    whole.upper.push_back(express(isl_pw_aff_floor(limit.copy())));
+    whole.upper.push_back(
+        express(isl_pw_aff_floor((limit + sets.constant(1)).release())));
   if (range.stride > 1)
     whole.phase = express(range.phase.copy());
   auto addSlab = [&](Step::Slab slab, int64_t first = 0, int64_t last = 0) {

@@ -30,7 +30,7 @@ struct Step {
     VectorStatement,
     /// `body` if `test` holds, and else `otherwise`.
     Guard,
-    /// `body` for `iname` from the greatest `lower` to the least `upper`.
+    /// `body` for `iname` from the greatest `lower` until the least `upper`.
     Loop,
     /// `count` copies of `body`, with `iname` counting up from `lower`.
     Unrolled,

@@ -102,7 +102,7 @@ void DeviceEmitter::emitLaunch(const Step &step) {
   }
   emitSteps(step.body);
   gpu::ReturnOp::create(math.builder, step.loc);
-  eraseDeadCode(function);
+  math.cleanUp();
 }
 
 namespace {
