@@ -15,8 +15,11 @@ namespace mlir::loopy {
 /// size up to which one goes there even so.
 static constexpr int64_t stackBytes = 256 * 1024, smallBytes = 256;
 
-/// Marks a local axis' loop whose iterations are independent but for atomics.
-static constexpr StringLiteral localAxisMark = "loopy.local_axis";
+/// The first marks a local axis' loop whose iterations are independent, but for
+/// atomics and for buffers with the second mark, of which each may have its
+/// own.
+static constexpr StringLiteral localAxisMark = "loopy.local_axis",
+                               perItemMark = "loopy.per_work_item";
 
 /// Whether each use of the storage in `items` finds a value stored there too.
 static bool isRenewedIn(const Storage &storage, const Step &items) {
@@ -121,8 +124,12 @@ Buffer CpuEmitter::bufferOf(const Storage &storage) {
       math.builder.restoreInsertionPoint(groupStart);
       heapBuffers.push_back(memref = allocate(storage, size));
     }
-    if (storage.space == AddressSpace::Private && !isCopied)
-      takenInTurns.insert(memref);
+    if (storage.space == AddressSpace::Private && !isCopied) {
+      if (Operation *onStack = memref.getDefiningOp<memref::AllocaOp>())
+        onStack->setDiscardableAttr(perItemMark, math.builder.getUnitAttr());
+      else
+        takenInTurns.insert(memref);
+    }
   }
   if (!isCopied)
     return {memref};
