@@ -128,8 +128,10 @@ loopy_status loopy_destroy_stream(loopy_library *library,
                                   const loopy_options *options) {
   return withDevice(library, options, [](LoadedDevice &device, auto &chosen) {
     Status waited = device.synchronize(chosen.stream);
-    if (chosen.stream)
+    if (chosen.stream) {
+      device.getPool().forget(chosen.stream);
       device.getDevice().destroyStream(chosen.stream);
+    }
     return waited;
   });
 }

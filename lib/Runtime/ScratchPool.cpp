@@ -51,6 +51,13 @@ void ScratchPool::settle(Stream stream) {
       entry.busyOn.reset();
 }
 
+void ScratchPool::forget(Stream stream) {
+  std::lock_guard lock(mutex);
+  for (Entry &entry : entries)
+    if (entry.busyOn == stream)
+      entry.busyOn.reset();
+}
+
 Status ScratchPool::allocate(size_t bytes, Memory &memory) {
   Status status = device.allocate(bytes, memory);
   if (status.code != LOOPY_OUT_OF_MEMORY)

@@ -32,6 +32,9 @@ public:
   /// Notes that the calling thread has waited for `stream`.
   void settle(Stream stream);
 
+  /// Notes that `stream` has been waited for, and is used by no thread again.
+  void forget(Stream stream);
+
   /// Allocates memory that is not the pool's, at the pool's expense if need be.
   Status allocate(size_t bytes, Memory &memory);
 
