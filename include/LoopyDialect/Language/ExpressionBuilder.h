@@ -161,13 +161,13 @@ private:
   Operand callExternal(const Expr &call, const ExternalFunction &function);
   Operand callBuiltin(const Expr &call, const Function &function);
   Operand callOnFloats(const Expr &call, const Function &function,
-                       Operands &arguments);
+                       ArrayRef<Operand> arguments);
   Operand callOnAnyNumber(const Expr &call, const Function &function,
-                          Operands &arguments);
+                          ArrayRef<Operand> arguments);
   Operand callOp(const Function &function, StringRef opName, SourceType type,
                  ValueRange operands);
 
-  // Reductions.cpp
+  // ReductionUses.cpp
   bool isPlainExtremum(const Expr &call) const;
   Operands visitReduction(const Expr &call, const Reduction &reduction,
                           unsigned count);
@@ -191,6 +191,9 @@ private:
   InameTypes inameTypes;
   SmallVector<Value> loops;
   unsigned depth = 0;
+  /// Each chain of comparisons doubles the ops of what lies inside it.
+  static constexpr unsigned maxOpenChains = 8;
+  unsigned openChains = 0;
   bool isInSubscript = false;
 
   Operation *sharedBefore = nullptr;

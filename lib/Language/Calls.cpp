@@ -1,0 +1,181 @@
+// Builds casts and calls of scalar functions.
+
+#include "LoopyDialect/Dialect/Dtypes.h"
+#include "LoopyDialect/Dialect/Names.h"
+#include "LoopyDialect/Language/ExpressionBuilder.h"
+#include "LoopyDialect/Language/Functions.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+namespace mlir::loopy::knl {
+
+using Kind = Function::Kind;
+
+LogicalResult ExpressionBuilder::checkArity(const Expr &call, size_t expected) {
+  if (call.operands.size() == expected)
+    return success();
+  return error(call) << "'" << call.text << "' takes " << expected
+                     << (expected == 1 ? " argument" : " arguments") << ", not "
+                     << call.operands.size();
+}
+
+Operand ExpressionBuilder::visitCall(const Expr &call) {
+  llvm::SaveAndRestore here(loc, source.locate(call.text));
+  if (auto symbol = symbols.find(call.text);
+      symbol != symbols.end() && !symbol->second.value)
+    return applyRule(call, symbol->second);
+  if (const ExternalFunction *function = externals.lookup(call.text))
+    return callExternal(call, *function);
+  if (auto reduction = Reduction::match(call);
+      reduction && !isPlainExtremum(call)) {
+    Operands results = visitReduction(call, *reduction, 1);
+    return results.empty() ? Operand() : results[0];
+  }
+  if (const Function *function = findFunction(call.text))
+    return callBuiltin(call, *function);
+  if (Type dtype = parseDtype(builder.getContext(), call.text)) {
+    Operand operand =
+        succeeded(checkArity(call, 1)) ? visit(call.operands[0]) : Operand();
+    if (!operand)
+      return {};
+    return operand.value ? Operand({dtype}, cast(operand, dtype))
+                         : Operand(operand.literal.to(dtype));
+  }
+  InFlightDiagnostic diagnostic = error(call);
+  if (isBuiltIn(builder.getContext(), call.text)) {
+    diagnostic << "'" << call.text << "' cannot take these arguments here";
+    diagnostic.attachNote()
+        << "a reduction reads 'sum(i, x[i])' or 'reduce(sum, [i, j], x[i, j])'";
+    return {};
+  }
+  diagnostic << "unknown function '" << call.text << "'";
+  SmallVector<StringRef> names;
+  for (const auto &[name, symbol] : symbols)
+    if (!symbol.value)
+      names.push_back(name);
+  llvm::sort(names);
+  for (const Function &function : allFunctions())
+    names.push_back(function.name);
+  suggestNearest(diagnostic, call.text, names);
+  return {};
+}
+
+Operand ExpressionBuilder::callExternal(const Expr &call,
+                                        const ExternalFunction &function) {
+  Operands arguments;
+  if (failed(checkArity(call, function.parameters.size())) ||
+      failed(visitAll(call.operands, arguments)))
+    return {};
+  SmallVector<Value> values;
+  for (auto [argument, dtype] : llvm::zip(arguments, function.parameters))
+    values.push_back(cast(argument, dtype));
+  return result({function.result}, create<MathOp>(signless(function.result),
+                                                  function.name, values, true));
+}
+
+Operand ExpressionBuilder::callBuiltin(const Expr &call,
+                                       const Function &function) {
+  Operands arguments;
+  bool takesMany = isExtremum(call) && call.operands.size() > 2;
+  if ((!takesMany && failed(checkArity(call, function.arity))) ||
+      failed(visitAll(call.operands, arguments)))
+    return {};
+  if (function.kind != Kind::Numeric && function.kind != Kind::Part)
+    return callOnFloats(call, function, arguments);
+  Operand total = callOnAnyNumber(
+      call, function, ArrayRef(arguments).take_front(function.arity));
+  for (const Operand &next : llvm::drop_begin(arguments, function.arity))
+    if (total)
+      total = callOnAnyNumber(call, function, {total, next});
+  return total;
+}
+
+Operand ExpressionBuilder::callOp(const Function &function, StringRef opName,
+                                  SourceType type, ValueRange operands) {
+  if (opName == MathOp::getOperationName()) {
+    StringRef name = function.kind == Kind::Scaling ? "ldexp" : function.name;
+    return result(type, create<MathOp>(type.dtype, name, operands, false));
+  }
+  Operation *op = builder.create(loc, builder.getStringAttr(opName), operands,
+                                 signless(type.dtype));
+  if (function.isAlias)
+    op->setDiscardableAttr(functionNameAttribute,
+                           builder.getStringAttr(function.name));
+  return result(type, op);
+}
+
+Operand ExpressionBuilder::callOnFloats(const Expr &call,
+                                        const Function &function,
+                                        ArrayRef<Operand> arguments) {
+  Type i1 = builder.getI1Type(), i32 = builder.getI32Type();
+  ArrayRef<Operand> floats =
+      arguments.drop_back(function.kind == Kind::Scaling);
+  SourceType type = floats[0].type;
+  for (const Operand &argument : floats)
+    type = promote(type, argument.type);
+  type = toFloating(type);
+  StringRef opName = type.isComplex() ? function.complexOp : function.realOp;
+  if (opName.empty()) {
+    error(call) << "'" << call.text << "' cannot take "
+                << dtypeName(type.dtype);
+    return {};
+  }
+  if (function.kind == Kind::Complex)
+    type = promote(type, {builder.getF32Type(), type.isWeak});
+  SmallVector<Value, 3> values;
+  for (const Operand &argument : floats)
+    values.push_back(cast(argument, type.dtype));
+
+  switch (function.kind) {
+  case Kind::Test:
+    return {{i32}, callOp(function, opName, {i1}, values).value};
+  case Kind::Relation:
+    return {{i32},
+            create<arith::CmpFOp>(*arith::symbolizeCmpFPredicate(opName),
+                                  values[0], values[1])};
+  case Kind::SignBit: {
+    Value sign = create<math::CopySignOp>(constant(1, type.dtype), values[0]);
+    return {{i32},
+            create<arith::CmpFOp>(arith::CmpFPredicate::OLT, sign,
+                                  constant(0, type.dtype))};
+  }
+  case Kind::Exponent:
+    return callOp(function, opName, {i32}, values);
+  case Kind::Rounding:
+    return {{builder.getI64Type()},
+            cast(callOp(function, opName, type, values), builder.getI64Type())};
+  case Kind::Scaling:
+    return callOp(function, opName, type, {values[0], cast(arguments[1], i32)});
+  case Kind::Complex:
+    return callOp(function, opName, {ComplexType::get(type.dtype), type.isWeak},
+                  values);
+  default:
+    return callOp(function, opName, type, values);
+  }
+}
+
+Operand ExpressionBuilder::callOnAnyNumber(const Expr &call,
+                                           const Function &function,
+                                           ArrayRef<Operand> arguments) {
+  SourceType type = toNumeric(commonType(arguments.front(), arguments.back()));
+  StringRef opName = type.dtype.isUnsignedInteger() ? function.unsignedOp
+                     : type.isInteger()             ? function.signedOp
+                     : type.isComplex()             ? function.complexOp
+                                                    : function.realOp;
+  if (opName.empty()) {
+    error(call) << "'" << call.text << "' cannot take "
+                << dtypeName(type.dtype);
+    return {};
+  }
+  if (opName == "=")
+    return arguments[0];
+  if (opName == "0")
+    return Literal{type};
+  SmallVector<Value, 2> values;
+  for (const Operand &argument : arguments)
+    values.push_back(cast(argument, type.dtype));
+  if (function.kind == Kind::Part && type.isComplex())
+    type.dtype = llvm::cast<ComplexType>(type.dtype).getElementType();
+  return callOp(function, opName, type, values);
+}
+
+} // namespace mlir::loopy::knl

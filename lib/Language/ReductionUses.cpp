@@ -1,0 +1,107 @@
+// Builds reductions over inames and across work groups.
+
+#include "LoopyDialect/Dialect/Dtypes.h"
+#include "LoopyDialect/Dialect/Reductions.h"
+#include "LoopyDialect/Language/ExpressionBuilder.h"
+#include "LoopyDialect/Language/Functions.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+namespace mlir::loopy::knl {
+
+bool ExpressionBuilder::isPlainExtremum(const Expr &call) const {
+  if (!isExtremum(call))
+    return false;
+  const Expr &first = call.operands[0];
+  Value iname = findIname(first);
+  return !first.is(Expr::Kind::Tuple) && (!iname || call.operands.size() != 2 ||
+                                          llvm::is_contained(loops, iname));
+}
+
+ExpressionBuilder::Operands
+ExpressionBuilder::visitReduced(const Reduction &reduction) {
+  llvm::SaveAndRestore outside(isInSubscript, false);
+  Operands operands;
+  if (failed(visitAll(reduction.operands, operands)))
+    return {};
+  bool isLogical = reduction.kind == ReductionKind::Any ||
+                   reduction.kind == ReductionKind::All;
+  for (auto [position, operand] : llvm::enumerate(operands)) {
+    Type dtype = isLogical      ? builder.getI1Type()
+                 : position > 0 ? operand.type.dtype
+                                : toNumeric(operand.type).dtype;
+    operand = {{dtype}, cast(operand, dtype)};
+  }
+  return operands;
+}
+
+static SmallVector<Value, 2> valuesOf(ArrayRef<Operand> operands) {
+  return llvm::map_to_vector<2>(
+      operands, [](const Operand &operand) { return operand.value; });
+}
+
+ExpressionBuilder::Operands
+ExpressionBuilder::visitReduction(const Expr &call, const Reduction &reduction,
+                                  unsigned count) {
+  size_t results = hasTwoResults(reduction.kind) ? 2 : 1;
+  size_t given = reduction.operands.size();
+  StringRef name = stringifyReductionKind(reduction.kind);
+  if (given < results || (given > results && !reduction.isAcrossGroup)) {
+    error(call) << "'" << name << "' reduces " << results
+                << (results == 1 ? " expression" : " expressions") << ", not "
+                << given;
+    return {};
+  }
+  if (count != results) {
+    error(call) << "'" << name << "' gives " << results
+                << (results == 1 ? " value" : " values") << ", not " << count;
+    return {};
+  }
+  if (reduction.isAcrossGroup)
+    return visitGroupReduction(call, reduction);
+
+  SmallVector<Value> inames;
+  if (failed(findInames(*reduction.over, inames)))
+    return {};
+  auto reduce = create<ReduceOp>(SmallVector<Type>(count, builder.getI1Type()),
+                                 reduction.kind, inames);
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToEnd(reduce.getBody());
+  llvm::append_range(loops, inames);
+  Operands operands = visitReduced(reduction);
+  loops.pop_back_n(inames.size());
+  if (operands.empty())
+    return {};
+  create<YieldOp>(valuesOf(operands));
+  reduce.setSimul(reduction.isSimultaneous);
+  reduce.setIsUnsigned(operands[0].type.dtype.isUnsignedInteger());
+  for (auto [operand, value] : llvm::zip(operands, reduce.getResults())) {
+    value.setType(operand.value.getType());
+    operand.value = value;
+  }
+  return operands;
+}
+
+ExpressionBuilder::Operands
+ExpressionBuilder::visitGroupReduction(const Expr &call,
+                                       const Reduction &reduction) {
+  SmallVector<int64_t> axes;
+  for (const Expr &axis : reduction.over->asList())
+    if (!axis.is(Expr::Kind::Number) ||
+        axis.text.getAsInteger(10, axes.emplace_back())) {
+      error(axis) << "expected the number of a local axis";
+      return {};
+    }
+  Operands operands = visitReduced(reduction);
+  if (operands.empty())
+    return {};
+  SmallVector<Value, 2> values = valuesOf(operands);
+  operands.truncate(hasTwoResults(reduction.kind) ? 2 : 1);
+  auto reduce = create<GroupReduceOp>(
+      ValueRange(values).take_front(operands.size()).getTypes(), reduction.kind,
+      axes, values, operands[0].type.dtype.isUnsignedInteger());
+  for (auto [operand, value] : llvm::zip(operands, reduce.getResults()))
+    operand.value = value;
+  return operands;
+}
+
+} // namespace mlir::loopy::knl
