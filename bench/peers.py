@@ -1,0 +1,49 @@
+"""What the benchmarks share: their options, their schedules, and Python loopy as a peer."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import os
+import shlex
+import sys
+from pathlib import Path
+from types import ModuleType
+
+BENCH = Path(__file__).resolve().parent
+ROOT = BENCH.parent
+
+
+def add_common_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--bin", type=Path, default=ROOT / "build" / "bin", help="the folder of the commands")
+    parser.add_argument("--shared", type=Path, default=ROOT.parent / "shared",
+                        help="the folder that holds conformance/ and clients/")
+    parser.add_argument("-k", default="", metavar="TEXT", help="only kernels with TEXT in their name")
+
+
+def suite_module(shared: Path, name: str) -> ModuleType:
+    """A module of the conformance suite."""
+    folder = shared / "conformance"
+    if not folder.is_dir():
+        sys.exit(f"no conformance suite in {shared}: name its parent folder with --shared")
+    sys.dont_write_bytecode = True
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+    return importlib.import_module(name)
+
+
+def python_loopy(shared: Path) -> ModuleType:
+    """The module whose `build(source, passes)` gives Python loopy's kernel, with Python loopy's caches off."""
+    os.environ["LOOPY_NO_CACHE"] = "1"
+    return suite_module(shared, "python_loopy")
+
+
+def read_flags(path: Path) -> list[str]:
+    """The arguments in a response file."""
+    return shlex.split(path.read_text())
+
+
+def client_passes(shared: Path) -> dict[str, list[str]]:
+    """Each client kernel's schedule."""
+    cases = suite_module(shared, "case").load(shared / "conformance" / "cases")
+    return {case.name: list(case.passes) for case in cases if case.group == "clients"}
