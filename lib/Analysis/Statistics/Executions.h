@@ -1,0 +1,61 @@
+// How often each instruction runs, by work-items and by sub-groups.
+
+#ifndef LOOPYDIALECT_LIB_ANALYSIS_STATISTICS_EXECUTIONS_H
+#define LOOPYDIALECT_LIB_ANALYSIS_STATISTICS_EXECUTIONS_H
+
+#include "LoopyDialect/Analysis/Statistics/KernelStatistics.h"
+#include "PointCounter.h"
+
+namespace mlir::loopy {
+
+enum class Granularity { WorkItem, Subgroup };
+
+/// `workitem` or `subgroup`.
+std::string getGranularityName(Granularity granularity);
+
+/// The instructions that `options` selects.
+SmallVector<InstructionOp>
+getCountedInstructions(KernelOp kernel, const StatisticsOptions &options);
+
+/// The points at which `instruction` runs. Temporaries that bound its loops are
+/// parameters, and there its subscripts are taken to be in bounds.
+Estimate getExecutedInstances(KernelSets &sets, InstructionOp instruction);
+
+/// Restricts the dimensions of `elements` to the shape of `variable`, as far as
+/// that is known and affine.
+isl::Set withinShape(KernelSets &sets, isl::Set elements, VariableOp variable);
+
+class Executions {
+public:
+  /// The extent of each hardware axis of a launch, by its number.
+  using Extents = std::map<unsigned, Count>;
+
+  explicit Executions(PointCounter &points);
+
+  Count count(InstructionOp instruction, Granularity granularity,
+              const StatisticsOptions &options);
+  const Extents &getGroupShape(InstructionOp instruction) {
+    return getGrid(instruction).local;
+  }
+
+private:
+  struct Grid {
+    Extents local, group;
+  };
+
+  const Grid &getGrid(InstructionOp instruction);
+  Count getAxisExtent(ArrayRef<Value> inames, ArrayRef<Value> hostLoops);
+  Count countInstances(InstructionOp instruction, Granularity granularity);
+
+  PointCounter &points;
+  /// Both use null for the one launch of a kernel without a schedule.
+  DenseMap<Operation *, Operation *> launches;
+  std::map<Operation *, SetVector<Value>> hardwareInames;
+  std::map<Operation *, Grid> grids;
+  /// The counts of instructions that run on the whole of their inames' domain.
+  std::map<std::pair<SmallVector<void *>, Granularity>, Count> wholeDomains;
+};
+
+} // namespace mlir::loopy
+
+#endif

@@ -1,0 +1,223 @@
+// Fills the tables of a kernel's statistics.
+
+#include "LoopyDialect/Analysis/Statistics/KernelStatistics.h"
+#include "AccessStrides.h"
+#include "Footprints.h"
+#include "LoopyDialect/Analysis/Grid.h"
+#include "LoopyDialect/Dialect/Dtypes.h"
+#include "Operations.h"
+#include "llvm/ADT/MapVector.h"
+
+namespace mlir::loopy {
+
+struct StatisticsAnalysis::State {
+  explicit State(KernelOp kernel) : kernel(kernel), sets(kernel) {}
+
+  CountRow describeAccess(const Access &access,
+                          const StatisticsOptions &options);
+  CountTable countFootprints(const StatisticsOptions &options,
+                             function_ref<bool(VariableOp)> isWanted);
+  Count countVisits(Operation *node, InstructionOp instruction);
+  /// Drops the rows that count nothing, and shortens the formulas of the
+  /// others.
+  CountTable finish(const CountTable &table);
+
+  KernelOp kernel;
+  KernelSets sets;
+  PointCounter points{sets};
+  Executions executions{points};
+  AccessStrides strides{points};
+};
+
+StatisticsAnalysis::StatisticsAnalysis(KernelOp kernel)
+    : state(std::make_unique<State>(kernel)) {}
+
+StatisticsAnalysis::~StatisticsAnalysis() = default;
+
+bool StatisticsAnalysis::admits(const Bindings &parameters) {
+  return state->points.admits(parameters);
+}
+
+CountTable StatisticsAnalysis::State::finish(const CountTable &table) {
+  return table
+      .transform([&](CountRow &row) {
+        for (Count *count : {&row.count, &row.bytes, &row.executions})
+          *count = points.simplify(*count);
+      })
+      .filter([](const CountRow &row) {
+        return !row.count.value.isZero() ||
+               row.count.precision == Precision::Unknown;
+      });
+}
+
+CountTable
+StatisticsAnalysis::countOperations(const StatisticsOptions &options) {
+  CountTable table;
+  for (InstructionOp op : getCountedInstructions(state->kernel, options)) {
+    OperationTally tally = tallyOperations(op, options.countWithinSubscripts);
+    if (tally.empty())
+      continue;
+    Count subgroups =
+        state->executions.count(op, Granularity::Subgroup, options);
+    Count workItems =
+        state->executions.count(op, Granularity::WorkItem, options);
+    for (const auto &[operation, number] : tally) {
+      CountRow row;
+      row.fields = {
+          {Field::Name, operation.first},
+          {Field::Dtype, operation.second.str()},
+          {Field::Granularity, getGranularityName(Granularity::Subgroup)}};
+      row.count = subgroups * Count{number};
+      row.executions = workItems * Count{number};
+      table.add(row);
+    }
+  }
+  return state->finish(table);
+}
+
+Count getFlops(const CountTable &operations) {
+  Count flops;
+  for (const CountRow &row : operations.getRows())
+    if (int64_t each = getFlopsPerOperation(row.getWord(Field::Name),
+                                            row.getWord(Field::Dtype)))
+      flops += row.executions * Count{each};
+  return flops;
+}
+
+Count StatisticsAnalysis::countFlops() {
+  Count flops;
+  for (InstructionOp op : state->kernel.getOps<InstructionOp>()) {
+    int64_t each = 0;
+    for (const auto &[operation, number] : tallyOperations(op, true))
+      each += number * getFlopsPerOperation(operation.first, operation.second);
+    if (each)
+      flops +=
+          state->executions.count(op, Granularity::WorkItem, {}) * Count{each};
+  }
+  return flops;
+}
+
+/// A row for `elements` elements of `variable`.
+static CountRow describeElements(VariableOp variable, StringRef direction,
+                                 const Count &elements) {
+  CountRow row;
+  row.fields = {
+      {Field::Variable, variable.getName().str()},
+      {Field::Space, stringifyAddressSpace(variable.getEffectiveSpace()).str()},
+      {Field::Direction, direction.str()},
+      {Field::Dtype, dtypeName(variable.getDtype()).str()}};
+  row.count = elements;
+  row.bytes = elements * Count{int64_t(dtypeSize(variable.getDtype()))};
+  return row;
+}
+
+static std::vector<std::string> getSortedTags(Operation *access) {
+  auto load = dyn_cast<LoadOp>(access);
+  ArrayAttr tags =
+      load ? load.getTagsAttr() : cast<StoreOp>(access).getTagsAttr();
+  std::vector<std::string> names;
+  if (tags)
+    for (StringRef tag : tags.getAsValueRange<StringAttr>())
+      names.push_back(tag.str());
+  llvm::sort(names);
+  return names;
+}
+
+CountRow
+StatisticsAnalysis::State::describeAccess(const Access &access,
+                                          const StatisticsOptions &options) {
+  VariableOp variable = access.variable;
+  bool isGlobal = variable.getEffectiveSpace() == AddressSpace::Global;
+  Strides local = strides.get(access, TagKind::Local);
+  Granularity granularity = isGlobal && local.count(0) ? Granularity::WorkItem
+                                                       : Granularity::Subgroup;
+  CountRow row = describeElements(
+      variable, access.isWrite ? "store" : "load",
+      executions.count(access.instruction, granularity, options));
+  row.fields[Field::Tags] = getSortedTags(access.op);
+  row.fields[Field::Granularity] = getGranularityName(granularity);
+  row.fields[Field::LocalStrides] = local;
+  row.fields[Field::GroupStrides] = strides.get(access, TagKind::Group);
+  row.sources = {access.op->getLoc()};
+  if (!isGlobal)
+    row.bankConflictWays = countBankConflictWays(
+        local, executions.getGroupShape(access.instruction),
+        dtypeSize(variable.getDtype()), options.subgroupSize);
+  return row;
+}
+
+CountTable StatisticsAnalysis::countAccesses(const StatisticsOptions &options) {
+  CountTable table;
+  for (InstructionOp op : getCountedInstructions(state->kernel, options))
+    for (Access &access : collectAccesses(op, state->sets))
+      if (access.variable.getEffectiveSpace() != AddressSpace::Private &&
+          isa<LoadOp, StoreOp>(access.op) &&
+          op.getRegion().isAncestor(access.op->getParentRegion()))
+        table.add(state->describeAccess(access, options));
+  return state->finish(table);
+}
+
+/// How often the loops of the schedule reach `node`, which may run
+/// `instruction`.
+Count StatisticsAnalysis::State::countVisits(Operation *node,
+                                             InstructionOp instruction) {
+  SmallVector<Value> loops = loopsAround(node);
+  return points.count(instruction ? getExecutedInstances(sets, instruction)
+                                  : Estimate{sets.instances(loops)},
+                      loops);
+}
+
+CountTable StatisticsAnalysis::countSynchronization() {
+  CountTable table;
+  ScheduleOp schedule = state->kernel.getSchedule();
+  if (!schedule)
+    return table;
+  schedule.walk([&](Operation *node) {
+    auto run = dyn_cast<RunOp>(node);
+    InstructionOp instruction = run ? run.getInstructionOp() : nullptr;
+    BarrierOp barrier =
+        run ? instruction.getBarrier() : dyn_cast<BarrierOp>(node);
+    if (!barrier && !isa<LaunchOp>(node))
+      return;
+    CountRow row;
+    row.fields[Field::Kind] =
+        barrier ? "barrier_" + stringifyScope(barrier.getScope()).str()
+                : "kernel_launch";
+    row.count = state->countVisits(node, instruction);
+    table.add(row);
+  });
+  return state->finish(table);
+}
+
+CountTable StatisticsAnalysis::State::countFootprints(
+    const StatisticsOptions &options, function_ref<bool(VariableOp)> isWanted) {
+  llvm::MapVector<std::pair<VariableOp, unsigned>, SmallVector<Access>> groups;
+  for (InstructionOp op : getCountedInstructions(kernel, options))
+    for (const Access &access : collectAccesses(op, sets))
+      if (isWanted(access.variable))
+        groups[{access.variable, access.isWrite}].push_back(access);
+  CountTable table;
+  for (const auto &[key, accesses] : groups)
+    table.add(
+        describeElements(key.first, key.second ? "write" : "read",
+                         countDistinctElements(accesses, points, executions)));
+  return table;
+}
+
+CountTable
+StatisticsAnalysis::countFootprints(const StatisticsOptions &options) {
+  return state->finish(state->countFootprints(options, [](VariableOp variable) {
+    return variable.getRank() > 0 ||
+           variable.getEffectiveSpace() != AddressSpace::Private;
+  }));
+}
+
+Count StatisticsAnalysis::countFootprintBytes() {
+  auto isWanted = [](VariableOp variable) {
+    return variable.getEffectiveSpace() == AddressSpace::Global &&
+           variable.getRole() != Role::Table;
+  };
+  return state->countFootprints({}, isWanted).getTotal().bytes;
+}
+
+} // namespace mlir::loopy

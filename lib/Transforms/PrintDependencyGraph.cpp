@@ -1,0 +1,33 @@
+// --print-dependency-graph.
+
+#include "LoopyDialect/Analysis/DependencyGraph.h"
+#include "LoopyDialect/Transforms/KernelPass.h"
+#include "LoopyDialect/Transforms/ReportPasses.h"
+
+namespace mlir::loopy {
+
+#define GEN_PASS_DEF_PRINTDEPENDENCYGRAPH
+#include "LoopyDialect/Transforms/ReportPasses.h.inc"
+
+namespace {
+class PrintDependencyGraphPass
+    : public ModulePass<
+          impl::PrintDependencyGraphBase<PrintDependencyGraphPass>> {
+public:
+  using ModulePass::ModulePass;
+
+private:
+  LogicalResult transformModule(ModuleOp module) override {
+    markAllAnalysesPreserved();
+    auto kernels = chooseKernels(module, kernel, [](KernelOp) { return true; });
+    if (failed(kernels))
+      return failure();
+    for (KernelOp op : *kernels)
+      printDependencyGraph(op, llvm::outs());
+    llvm::outs().flush();
+    return success();
+  }
+};
+} // namespace
+
+} // namespace mlir::loopy
