@@ -60,7 +60,9 @@ Json signatureToJson(const Signature &signature) {
       .set("arguments", toArray(signature.arguments, convert))
       .set("assumptions", toArray(signature.assumptions, convert))
       .set("flops", convert(signature.flops))
-      .set("bytes", convert(signature.bytes));
+      .set("bytes", convert(signature.bytes))
+      .set("flops_are_bound", Json::boolean(signature.flopsAreBound))
+      .set("bytes_are_bound", Json::boolean(signature.bytesAreBound));
   if (!signature.note.empty())
     json.set("note", Json::string(signature.note));
   return json;
@@ -95,6 +97,8 @@ public:
       signature.assumptions.push_back(readExpr(assumption));
     signature.flops = readOptional(json["flops"]);
     signature.bytes = readOptional(json["bytes"]);
+    signature.flopsAreBound = json["flops_are_bound"].number != 0;
+    signature.bytesAreBound = json["bytes_are_bound"].number != 0;
     signature.note = json["note"].text;
     return valid;
   }

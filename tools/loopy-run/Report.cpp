@@ -109,16 +109,18 @@ std::string describeTimes(const Signature &signature, const Values &values,
   std::sort(seconds.begin(), seconds.end());
   double median = seconds[seconds.size() / 2];
   std::string text = concat("bench: ", printReal(median * 1e3, digits), " ms");
-  auto addRate = [&](const std::optional<Expr> &count, std::string_view unit) {
+  auto addRate = [&](const std::optional<Expr> &count, bool isBound,
+                     std::string_view unit) {
     std::optional<Integer> value =
         count ? count->evaluate(values) : std::nullopt;
     if (value && median > 0)
-      text += concat(
-          ", ", printReal(static_cast<double>(*value) / median / 1e9, digits),
-          " ", unit);
+      text +=
+          concat(isBound ? ", at most " : ", ",
+                 printReal(static_cast<double>(*value) / median / 1e9, digits),
+                 " ", unit);
   };
-  addRate(signature.flops, "GFLOP/s");
-  addRate(signature.bytes, "GB/s");
+  addRate(signature.flops, signature.flopsAreBound, "GFLOP/s");
+  addRate(signature.bytes, signature.bytesAreBound, "GB/s");
   return concat(text, " (median of ", seconds.size(),
                 " runs; the fastest took ",
                 printReal(seconds.front() * 1e3, digits), " ms)");

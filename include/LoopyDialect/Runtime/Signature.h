@@ -64,6 +64,9 @@ struct Signature {
   /// Floating-point operations, and bytes of global memory touched, per call.
   std::optional<Expr> flops;
   std::optional<Expr> bytes;
+  /// Whether these are only upper bounds, because they depend on data.
+  bool flopsAreBound = false;
+  bool bytesAreBound = false;
   /// For a reference kernel that is not the kernel as written: why not.
   std::string note;
 

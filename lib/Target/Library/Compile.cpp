@@ -4,6 +4,7 @@
 
 #include "Header.h"
 #include "HostCode.h"
+#include "KernelWork.h"
 #include "LLVMTargets.h"
 #include "Reference.h"
 
@@ -99,7 +100,7 @@ FailureOr<CompiledLibrary> compileLibrary(ModuleOp module,
                          << "there is no target '" << options.target << "'");
   ModuleOp scheduled = options.beforeLowering ? options.beforeLowering : module;
   FailureOr<Signatures> kernels = getSignatures(scheduled);
-  if (failed(kernels))
+  if (failed(kernels) || failed(addWork(scheduled, *kernels)))
     return failure();
 
   SmallVector<std::string> objects;
