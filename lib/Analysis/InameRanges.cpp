@@ -64,4 +64,11 @@ isl::Set substitute(KernelSets &sets, const isl::Set &set, ValueRange from,
                            sets.ids(to));
 }
 
+isl::Set assumedSet(KernelSets &sets, AssumeOp fact) {
+  OpBuilder builder(fact.getContext());
+  OwningOpRef<DomainOp> withoutInames = DomainOp::create(
+      builder, fact.getLoc(), {}, {}, fact.getParameters(), fact.getSet());
+  return sets.domain(*withoutInames);
+}
+
 } // namespace mlir::loopy

@@ -81,4 +81,9 @@ void shareAttributes(InstructionOp whole, ArrayRef<InstructionOp> parts) {
   }
 }
 
+void adoptUnchecked(KernelOp kernel, KernelOp source) {
+  kernel.setUncheckedAttr(
+      join(kernel.getUncheckedAttr(), source.getUncheckedAttr()));
+}
+
 } // namespace mlir::loopy

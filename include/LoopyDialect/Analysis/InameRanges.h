@@ -24,6 +24,9 @@ std::optional<int64_t> constantSpan(KernelSets &sets, const isl::Set &points,
 isl::Set substitute(KernelSets &sets, const isl::Set &set, ValueRange from,
                     ValueRange to);
 
+/// What one assumption states.
+isl::Set assumedSet(KernelSets &sets, AssumeOp fact);
+
 } // namespace mlir::loopy
 
 #endif

@@ -37,6 +37,10 @@ private:
 /// `nosync` pairs.
 void shareAttributes(InstructionOp whole, ArrayRef<InstructionOp> parts);
 
+/// Turns off in `kernel` the checks that are off in `source`, whose
+/// instructions it has taken in.
+void adoptUnchecked(KernelOp kernel, KernelOp source);
+
 } // namespace mlir::loopy
 
 #endif

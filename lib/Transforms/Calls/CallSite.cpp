@@ -5,6 +5,7 @@
 #include "LoopyDialect/Analysis/SetExpressions.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Dialect/Rules.h"
+#include "LoopyDialect/Transforms/Variables.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -159,11 +160,7 @@ isl::Set CallSite::withActuals(const isl::Set &set) {
 /// The caller assumes what makes the fact hold in each of its calls. A fact
 /// about values read from data is dropped.
 LogicalResult CallSite::adoptAssumption(AssumeOp fact) {
-  OpBuilder builder(fact);
-  auto asDomain = DomainOp::create(builder, fact.getLoc(), {}, {},
-                                   fact.getParameters(), fact.getSet());
-  isl::Set holds = withActuals(sets.domain(asDomain));
-  asDomain.erase();
+  isl::Set holds = withActuals(assumedSet(sets, fact));
   fact.erase();
   Estimate calls = evaluatedInstances(sets, call);
   if (!calls.isExact || sets.withoutData(holds).get() != holds.get())
@@ -174,7 +171,7 @@ LogicalResult CallSite::adoptAssumption(AssumeOp fact) {
   isl::Set broken =
       isl::projectOut(calls.set - holds, sets.ids(caller.getWithin()));
   if (isl::isEmpty(broken) == isl::Answer::No) {
-    builder = additions.declare();
+    OpBuilder builder = additions.declare();
     sets.createAssumption(builder, call.getLoc(),
                           isl::coalesce(sets.universe() - broken));
   }
@@ -273,39 +270,6 @@ FailureOr<SmallVector<isl::PwAff>> CallSite::findSweepStarts(VariableOp formal,
                     << "' is longer than one element of '"
                     << nameOf(part.getVariable()) << "'";
   return starts;
-}
-
-/// The subscripts of the element at `position` in memory.
-static SmallVector<Value> delinearize(OpBuilder &builder, Location loc,
-                                      Value position, const Layout &layout) {
-  SmallVector<Value> subscripts(layout.extents.size());
-  SmallVector<AffineExpr> strides = layout.getStrides();
-  for (unsigned axis : llvm::reverse(layout.getAxisOrder())) {
-    subscripts[axis] = position;
-    if (strides[axis] == 1)
-      continue;
-    Value stride =
-        buildAffineExpr(builder, loc, strides[axis], [&](unsigned k) {
-          return buildIndexValue(builder, loc, layout.parameters[k]);
-        });
-    subscripts[axis] =
-        arith::FloorDivSIOp::create(builder, loc, position, stride);
-    position = ModOp::create(builder, loc, position, stride);
-  }
-  return subscripts;
-}
-
-/// Gives the linear accesses to `array` one subscript for each axis.
-static void removeLinearAccesses(VariableOp array) {
-  for (Operation *user : llvm::to_vector(array->getUsers()))
-    TypeSwitch<Operation *>(user).Case<LoadOp, StoreOp>([&](auto access) {
-      if (!access.getLinear())
-        return;
-      OpBuilder builder(access);
-      access.getIndicesMutable().assign(delinearize(
-          builder, access.getLoc(), access.getIndices()[0], array.getLayout()));
-      access.setLinear(false);
-    });
 }
 
 LogicalResult CallSite::bindArray(VariableOp formal, SubarrayOp part) {

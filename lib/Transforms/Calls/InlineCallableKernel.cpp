@@ -39,17 +39,6 @@ static LogicalResult checkNotRecursive(KernelOp function) {
   return success();
 }
 
-/// The caller's instructions are now checked along with the function's.
-static void adoptUnchecked(KernelOp kernel, KernelOp function) {
-  if (!function.getUnchecked())
-    return;
-  SetVector<Attribute> all(llvm::from_range, *function.getUnchecked());
-  if (kernel.getUnchecked())
-    all.insert_range(*kernel.getUnchecked());
-  kernel.setUncheckedAttr(
-      ArrayAttr::get(kernel.getContext(), all.getArrayRef()));
-}
-
 /// Inlines `calls`, and adds to `size` the ops that this brings.
 static LogicalResult inlineCalls(KernelOp kernel, ArrayRef<CallOp> calls,
                                  size_t &size) {
