@@ -1,6 +1,7 @@
 // The stages between a transformed kernel and its lowering, in order.
 
 #include "LoopyDialect/Transforms/Prepare.h"
+#include "LoopyDialect/Analysis/Liveness.h"
 #include "LoopyDialect/Dialect/Rules.h"
 #include "LoopyDialect/Transforms/AutomaticAxes.h"
 #include "LoopyDialect/Transforms/CallPasses.h"
@@ -78,9 +79,10 @@ LogicalResult linearize(KernelOp kernel) {
 }
 
 LogicalResult finalizeKernel(KernelOp kernel) {
-  if (failed(prepareKernel(kernel)))
+  if (failed(prepareKernel(kernel)) ||
+      failed(scheduleKernel(kernel, /*withChecks=*/true)))
     return failure();
-  return scheduleKernel(kernel, /*withChecks=*/true);
+  return checkLiveAcrossLaunches(kernel);
 }
 
 namespace {
