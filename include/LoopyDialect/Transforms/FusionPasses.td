@@ -1,0 +1,28 @@
+// Making one kernel of several.
+
+include "LoopyDialect/Transforms/PassBase.td"
+
+def FuseKernels : Loopy_Pass<"fuse-kernels", [
+    ListOption<"kernels", "kernels", "std::string", "The kernels to fuse; by default all">,
+    Option<"name", "name", "std::string", "", "The result's name; by default `f_and_g`">,
+    ListOption<"suffixes", "suffixes", "std::string",
+               "For each kernel, what its temporaries get if their names clash">,
+    ListOption<"dataFlow", "data-flow", "std::string",
+               "`x:0:1` says that kernel 1 uses the `x` that kernel 0 writes">,
+    Option<"duplicateInitialized", "duplicate-initialized", "bool", "true",
+           "Keep each kernel's copy of constant tables that are equal">,
+    ListOption<"collapseInsnIds", "collapse-insn-ids", "std::string",
+               "Instructions that are equal in several kernels, and are kept once">]> {
+  let summary = "Replace several kernels by one that does the work of all";
+  let description = [{
+    Arguments and inames of one name become one, and an argument that one kernel
+    reads and another writes is both input and output. Equal rules are kept once.
+    Temporaries, other rules and instruction ids are renamed apart. The
+    assumptions and priorities of all kernels hold.
+
+    It refuses arguments that differ in type, shape or layout, shared inames with
+    which an instruction would run for other points than before, and a
+    `data-flow` that a shared loop would break. Conflicts outside the `data-flow`
+    are judged when the kernel is lowered.
+  }];
+}
