@@ -27,4 +27,6 @@ foreach(file ${groups})
 endforeach()
 file(CONFIGURE OUTPUT AllPasses.inc CONTENT "${includes}\nstatic void registerPassGroups() {\n${calls}}\n")
 
+include(${PROJECT_SOURCE_DIR}/cmake/TransformOps.cmake)
+
 add_public_tablegen_target(LoopyIncGen)

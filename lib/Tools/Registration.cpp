@@ -2,6 +2,7 @@
 
 #include "LoopyDialect/Dialect/Loopy.h"
 #include "LoopyDialect/Tools/Driver.h"
+#include "LoopyDialect/Transforms/TransformOps.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
 #include "mlir/InitAllPasses.h"
@@ -21,6 +22,7 @@ void registerCommandDialects(DialectRegistry &registry) {
   registerAllExtensions(registry);
   registerAllToLLVMIRTranslations(registry);
   registry.insert<LoopyDialect>();
+  registerTransformOps(registry);
   // A diagnostic quotes the user's line; a dump of the op would bury it.
   registry.addExtension(+[](MLIRContext *context, LoopyDialect *) {
     context->printOpOnDiagnostic(false);

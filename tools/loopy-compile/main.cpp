@@ -4,6 +4,7 @@
 #include "LoopyDialect/Conversion/LLVMCommon.h"
 #include "LoopyDialect/Target/Library/Compile.h"
 #include "LoopyDialect/Tools/Driver.h"
+#include "LoopyDialect/Transforms/TransformOps.h"
 #include "mlir/Pass/PassInstrumentation.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Support/FileUtilities.h"
@@ -118,6 +119,9 @@ static LogicalResult compile(ModuleOp module, const Flags &flags) {
   OwningOpRef<ModuleOp> beforeLowering;
   if (failed(runPasses(module, flags, beforeLowering)))
     return failure();
+  for (ModuleOp version : {module, *asWritten, *beforeLowering})
+    if (version)
+      eraseTransformScripts(version);
   TargetOptions options = {flags.chip, flags.fastMath, flags.flushDenormals,
                            flags.target->name.str()};
   if (const OutputFormat *format = flags.emit)
