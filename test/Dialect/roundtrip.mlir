@@ -53,3 +53,67 @@ loopy.kernel @matmul {
     loopy.barrier global
   }
 }
+
+// CHECK-LABEL: loopy.kernel function @wrap
+loopy.kernel function @wrap {
+  %x = loopy.variable inout : f32[4]
+  %shift = loopy.variable scalar : i32
+  %p = loopy.iname
+  loopy.domain (%p) "{ [p] : 0 <= p < 4 }"
+  %turn = loopy.instruction within(%p) {
+    %by = loopy.load %shift : i32
+    %four = arith.constant 4 : i32
+    // CHECK: loopy.mod %{{.*}}, %{{.*}} : i32
+    %rest = loopy.mod %by, %four : i32
+    %real = arith.sitofp %rest : i32 to f32
+    %old = loopy.load %x[%p] : f32
+    // CHECK: loopy.math "hypot"
+    %new = loopy.math "hypot"(%old, %real) : (f32, f32) -> f32
+    loopy.store %new, %x[%p] : f32
+  }
+}
+
+// CHECK-LABEL: loopy.kernel @rows
+loopy.kernel @rows {
+  %a = loopy.variable inout : f32[3, 4]
+  %share = loopy.variable temp private : f32
+  %i = loopy.iname
+  %j = loopy.iname
+  loopy.domain (%i, %j) "{ [i, j] : 0 <= i < 3 and 0 <= j < 4 }"
+  %each = loopy.instruction within(%i) {
+    // CHECK: loopy.subarray %a[%i, %j] sweep(%j)
+    %row = loopy.subarray %a[%i, %j] sweep(%j)
+    %one = arith.constant 1 : i32
+    // CHECK: loopy.call @wrap
+    loopy.call @wrap(%row, %one) : !loopy.subarray, i32
+  }
+  %combine = loopy.instruction {
+    %mine = loopy.load %share : f32
+    // CHECK: loopy.group_reduce sum axes [0]
+    %all = loopy.group_reduce sum axes [0] (%mine) : (f32) -> f32
+    loopy.store %all, %share : f32
+  }
+}
+
+// CHECK-LABEL: loopy.kernel @ordered
+loopy.kernel @ordered {
+  %t = loopy.iname
+  loopy.domain (%t) "{ [t] : 0 <= t < 3 }"
+  %step = loopy.instruction within(%t) {
+  }
+  // CHECK: loopy.schedule
+  loopy.schedule {
+    loopy.launch {
+      loopy.loop %t {
+        // CHECK: loopy.run %step
+        loopy.run %step
+      }
+    }
+  }
+}
+
+func.func @host(%a: memref<3x4xf32>) {
+  // CHECK: loopy.invoke @rows
+  loopy.invoke @rows(%a) : memref<3x4xf32>
+  return
+}
