@@ -1,8 +1,10 @@
 // Replaces a module's kernels by functions, and their uses by calls.
 
 #include "Emitter.h"
+#include "Invocation.h"
 #include "LoopyDialect/Conversion/Lowering.h"
 #include "LoopyDialect/Transforms/Prepare.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -12,9 +14,9 @@
 namespace mlir::loopy {
 
 void insertLoweredDialects(DialectRegistry &registry) {
-  registry.insert<LoopyDialect, func::FuncDialect, gpu::GPUDialect,
-                  LLVM::LLVMDialect, memref::MemRefDialect, omp::OpenMPDialect,
-                  vector::VectorDialect>();
+  registry.insert<LoopyDialect, cf::ControlFlowDialect, func::FuncDialect,
+                  gpu::GPUDialect, LLVM::LLVMDialect, memref::MemRefDialect,
+                  omp::OpenMPDialect, vector::VectorDialect>();
 }
 
 static MemRefType flatType(VariableOp variable) {
@@ -45,55 +47,6 @@ static func::FuncOp createEntryFunction(KernelOp kernel) {
   return function;
 }
 
-static LogicalResult checkInvocation(InvokeOp use, KernelOp kernel) {
-  for (auto [variable, value] :
-       llvm::zip(kernel.getArguments(), use.getArguments())) {
-    auto type = dyn_cast<MemRefType>(value.getType());
-    if (type && (!type.getLayout().isIdentity() || type.getMemorySpace() ||
-                 type.getElementType() != storedType(variable.getDtype())))
-      return emitError(use.getLoc())
-             << "cannot pass " << type << " for '" << variable.getName()
-             << "': an array must be contiguous, in the default memory space, "
-                "and hold "
-                "neither i1 nor complex numbers";
-    if (type &&
-        (variable.getAxes() || variable.getStrides() || variable.getOffset()))
-      return emitError(use.getLoc())
-             << "cannot pass " << type << " for '" << variable.getName()
-             << "', which has a layout of its own";
-  }
-  return success();
-}
-
-static void replaceByCall(InvokeOp use, KernelOp kernel) {
-  OpBuilder builder(use);
-  Location loc = use.getLoc();
-  SmallVector<Value> operands;
-  for (auto [variable, value] :
-       llvm::zip(kernel.getArguments(), use.getArguments())) {
-    if (auto type = dyn_cast<MemRefType>(value.getType())) {
-      Value size = arith::ConstantIndexOp::create(builder, loc, 1);
-      for (int64_t axis = 0; axis < type.getRank(); ++axis)
-        size = builder.createOrFold<arith::MulIOp>(
-            loc, size, builder.createOrFold<memref::DimOp>(loc, value, axis));
-      operands.push_back(memref::ReinterpretCastOp::create(
-          builder, loc, flatType(variable), value, builder.getIndexAttr(0),
-          ArrayRef<OpFoldResult>{size},
-          ArrayRef<OpFoldResult>{builder.getIndexAttr(1)}));
-    } else if (isa<ComplexType>(value.getType())) {
-      operands.push_back(complex::ReOp::create(builder, loc, value));
-      operands.push_back(complex::ImOp::create(builder, loc, value));
-    } else {
-      operands.push_back(
-          value.getType().isInteger(1)
-              ? arith::ExtUIOp::create(builder, loc, builder.getI8Type(), value)
-              : value);
-    }
-  }
-  func::CallOp::create(builder, loc, use.getCallee(), TypeRange(), operands);
-  use.erase();
-}
-
 static LogicalResult lowerKernel(KernelOp kernel, func::FuncOp function,
                                  SymbolTable &symbols, EmitKernel emit) {
   StorageMap storages;
@@ -110,8 +63,9 @@ LogicalResult lowerKernels(ModuleOp module, EmitKernel emit) {
   if (kernels.empty())
     return success();
   module.getContext()
-      ->loadDialect<func::FuncDialect, gpu::GPUDialect, LLVM::LLVMDialect,
-                    memref::MemRefDialect, vector::VectorDialect>();
+      ->loadDialect<cf::ControlFlowDialect, func::FuncDialect, gpu::GPUDialect,
+                    LLVM::LLVMDialect, memref::MemRefDialect,
+                    vector::VectorDialect>();
 
   SymbolTable symbols(module);
   SmallVector<std::pair<InvokeOp, KernelOp>> uses;
@@ -121,9 +75,6 @@ LogicalResult lowerKernels(ModuleOp module, EmitKernel emit) {
     return isa<KernelOp, ModuleOp>(op) ? WalkResult::skip()
                                        : WalkResult::advance();
   });
-  for (auto [use, kernel] : uses)
-    if (failed(checkInvocation(use, kernel)))
-      return failure();
 
   SmallVector<OwningOpRef<func::FuncOp>> functions;
   for (KernelOp kernel : kernels) {
@@ -133,8 +84,16 @@ LogicalResult lowerKernels(ModuleOp module, EmitKernel emit) {
         failed(lowerKernel(kernel, *functions.back(), symbols, emit)))
       return failure();
   }
-  for (auto [use, kernel] : uses)
-    replaceByCall(use, kernel);
+  DenseSet<Operation *> onDevice;
+  for (auto [kernel, function] : llvm::zip(kernels, functions))
+    if (function)
+      function->walk(
+          [&, op = kernel](gpu::LaunchFuncOp) { onDevice.insert(op); });
+  for (auto [use, kernel] : uses) {
+    if (failed(buildCall(use, kernel, onDevice.contains(kernel))))
+      return failure();
+    use.erase();
+  }
   for (auto [kernel, function] : llvm::zip(kernels, functions)) {
     if (function)
       OpBuilder(kernel).insert(function.release());
