@@ -1,5 +1,6 @@
 // Reads the commands' input and writes their output.
 
+#include "LoopyDialect/Target/KernelFile.h"
 #include "LoopyDialect/Tools/Driver.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/LineIterator.h"
@@ -22,6 +23,11 @@ bool isKernelFile(const llvm::MemoryBuffer &buffer) {
 OwningOpRef<ModuleOp>
 loadModule(const std::shared_ptr<llvm::SourceMgr> &sources,
            MLIRContext *context) {
+  const llvm::MemoryBuffer &input =
+      *sources->getMemoryBuffer(sources->getMainFileID());
+  if (isKernelFile(input))
+    return importKernelFile(input.getBuffer(), input.getBufferIdentifier(),
+                            context);
   return parseSourceFile<ModuleOp>(sources, context);
 }
 

@@ -1,0 +1,143 @@
+// The steps of importing a kernel file, in their order.
+
+#include "Importer.h"
+#include "LoopyDialect/Dialect/Editing.h"
+#include "LoopyDialect/Dialect/Rules.h"
+#include "LoopyDialect/Target/KernelFile.h"
+#include "mlir/IR/Verifier.h"
+#include "llvm/ADT/SCCIterator.h"
+
+namespace {
+struct GraphNode {
+  llvm::SmallVector<const GraphNode *, 4> next;
+};
+} // namespace
+
+template <>
+struct llvm::GraphTraits<const GraphNode *> {
+  using NodeRef = const GraphNode *;
+  using ChildIteratorType = const NodeRef *;
+  static NodeRef getEntryNode(NodeRef node) { return node; }
+  // NOLINTBEGIN(readability-identifier-naming)
+  static ChildIteratorType child_begin(NodeRef n) { return n->next.begin(); }
+  static ChildIteratorType child_end(NodeRef n) { return n->next.end(); }
+  // NOLINTEND(readability-identifier-naming)
+};
+
+namespace mlir::loopy {
+namespace knl {
+
+std::vector<Indices> findComponents(ArrayRef<Indices> edges) {
+  std::vector<GraphNode> nodes(edges.size());
+  GraphNode root;
+  for (auto [node, targets] : llvm::zip(nodes, edges)) {
+    root.next.push_back(&node);
+    for (unsigned target : targets)
+      node.next.push_back(&nodes[target]);
+  }
+  std::vector<Indices> components;
+  for (auto it = llvm::scc_begin<const GraphNode *>(&root);
+       it->front() != &root; ++it) {
+    Indices &members = components.emplace_back();
+    for (const GraphNode *node : *it)
+      members.push_back(node - nodes.data());
+    llvm::sort(members);
+  }
+  return components;
+}
+
+LogicalResult KernelImporter::import() {
+  if (!syntax.unchecked.empty())
+    kernel.setUncheckedAttr(builder.getStrArrayAttr(syntax.unchecked));
+  if (failed(parseDomains()) || failed(defineSymbols()) ||
+      failed(resolveDomainParameters()) || failed(scanLayouts()))
+    return failure();
+  instructions.reserve(syntax.statements.size());
+  for (const Statement &statement : syntax.statements)
+    if (failed(
+            scanStatement(instructions.emplace_back(Instruction{&statement}))))
+      return failure();
+
+  if (failed(createVariables()) || failed(createDomains()) ||
+      failed(createAssumptions()) || failed(createInstructions()) ||
+      failed(buildInstructions()) || failed(checkParameterTypes()))
+    return failure();
+  eraseUnusedRules(kernel);
+  eraseUnusedExpressions(kernel);
+  if (failed(addDependencies()) || failed(addNosync()) ||
+      failed(verify(kernel)))
+    return failure();
+
+  SmallVector<VariableOp> unshaped;
+  for (Variable &variable : variables)
+    if (variable.op.getRank() && !variable.op.getContents() &&
+        !(variable.declaration && variable.declaration->shape))
+      unshaped.push_back(variable.op);
+  return inferShapes(kernel, unshaped);
+}
+
+/// For each kernel, the functions that it calls.
+static std::vector<Indices> findCallees(ArrayRef<KernelSyntax> kernels) {
+  llvm::StringMap<unsigned> functions;
+  for (auto [position, kernel] : llvm::enumerate(kernels))
+    if (kernel.isFunction())
+      functions[kernel.name] = position;
+  std::vector<Indices> callees(kernels.size());
+  for (auto [kernel, called] : llvm::zip(kernels, callees))
+    for (const Statement &statement : kernel.statements)
+      if (statement.value && statement.value->is(Expr::Kind::Call))
+        if (auto callee = functions.find(statement.value->text);
+            callee != functions.end())
+          called.push_back(callee->second);
+  return callees;
+}
+
+static LogicalResult importKernels(const Source &source,
+                                   ArrayRef<KernelSyntax> kernels,
+                                   ModuleOp module) {
+  auto builder = OpBuilder::atBlockEnd(module.getBody());
+  SmallVector<KernelOp> ops;
+  llvm::StringMap<KernelOp> all, functions;
+  for (const KernelSyntax &kernel : kernels) {
+    ops.push_back(KernelOp::create(builder, source.locate(kernel.keyword),
+                                   kernel.name, kernel.isFunction()));
+    auto [entry, isNew] = all.try_emplace(kernel.name, ops.back());
+    if (!isNew) {
+      InFlightDiagnostic error = source.error(kernel.name);
+      error << "the file defines '" << kernel.name << "' twice";
+      error.attachNote(entry->second.getLoc()) << "first defined here";
+      return error;
+    }
+    if (kernel.isFunction())
+      functions[kernel.name] = ops.back();
+  }
+  std::vector<Indices> callees = findCallees(kernels);
+  for (const Indices &group : findComponents(callees)) {
+    unsigned next = group[0];
+    if (group.size() > 1 || llvm::is_contained(callees[next], next))
+      return source.error(kernels[next].name)
+             << "the function '" << kernels[next].name
+             << "' calls itself, directly or not";
+    if (failed(KernelImporter(source, kernels[next], ops[next], functions)
+                   .import()))
+      return failure();
+  }
+  return success();
+}
+
+} // namespace knl
+
+OwningOpRef<ModuleOp> importKernelFile(StringRef text, StringRef fileName,
+                                       MLIRContext *context) {
+  context->loadDialect<LoopyDialect>();
+  text.consume_front("\xEF\xBB\xBF");
+  knl::Source source(text, StringAttr::get(context, fileName));
+  std::vector<knl::KernelSyntax> kernels;
+  OwningOpRef<ModuleOp> module = ModuleOp::create(source.locate(text));
+  if (knl::parseFile(source, kernels) ||
+      failed(knl::importKernels(source, kernels, *module)))
+    return nullptr;
+  return module;
+}
+
+} // namespace mlir::loopy

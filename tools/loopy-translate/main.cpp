@@ -1,0 +1,104 @@
+// loopy-translate: turns `.knl` files into the loopy dialect, and back.
+
+#include "LoopyDialect/Target/KernelFile.h"
+#include "LoopyDialect/Tools/Driver.h"
+#include "mlir/IR/AsmState.h"
+#include "mlir/Support/FileUtilities.h"
+#include "mlir/Support/ToolUtilities.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/WithColor.h"
+
+using namespace mlir;
+using namespace mlir::loopy;
+namespace cl = llvm::cl;
+
+namespace {
+enum class Direction { Import, Export };
+
+struct Options {
+  cl::OptionCategory category{"Translation options"};
+  cl::opt<std::string> input{cl::Positional, cl::desc("<input file>"),
+                             cl::init("-"), cl::cat(category)};
+  cl::opt<std::string> output{"o", cl::desc("Output file"),
+                              cl::value_desc("file"), cl::init("-"),
+                              cl::cat(category)};
+  cl::opt<Direction> direction{
+      cl::desc("The translation"), cl::Required, cl::cat(category),
+      cl::values(clEnumValN(Direction::Import, "import-loopy",
+                            "Read .knl and write the loopy dialect"),
+                 clEnumValN(Direction::Export, "export-loopy",
+                            "Read the loopy dialect or .knl and write .knl"))};
+  cl::opt<bool> splitsInput{
+      "split-input-file", cl::cat(category),
+      cl::desc("Translate each part between lines of '# -----' by itself, or "
+               "of '// -----' in MLIR")};
+  cl::opt<bool> verifiesDiagnostics{
+      "verify-diagnostics", cl::cat(category),
+      cl::desc("Compare the diagnostics with the 'expected-*' comments")};
+};
+} // namespace
+
+static LogicalResult translate(const std::shared_ptr<llvm::SourceMgr> &sources,
+                               MLIRContext &context, const Options &options,
+                               raw_ostream &output) {
+  const llvm::MemoryBuffer &input =
+      *sources->getMemoryBuffer(sources->getMainFileID());
+  OwningOpRef<ModuleOp> module =
+      options.direction == Direction::Export
+          ? loadModule(sources, &context)
+          : importKernelFile(input.getBuffer(), input.getBufferIdentifier(),
+                             &context);
+  if (!module)
+    return failure();
+  if (options.direction == Direction::Export)
+    return exportKernelFile(*module, output);
+  module->print(output, OpPrintingFlags().assumeVerified());
+  output << '\n';
+  return success();
+}
+
+static LogicalResult process(std::unique_ptr<llvm::MemoryBuffer> input,
+                             const Options &options, raw_ostream &output) {
+  DialectRegistry registry;
+  if (options.direction == Direction::Export)
+    registerCommandDialects(registry);
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  context.printOpOnDiagnostic(false);
+  auto sources = std::make_shared<llvm::SourceMgr>();
+  sources->AddNewSourceBuffer(std::move(input), SMLoc());
+  if (!options.verifiesDiagnostics) {
+    SourceMgrDiagnosticHandler printer(*sources, &context);
+    return translate(sources, context, options, output);
+  }
+  SourceMgrDiagnosticVerifierHandler verifier(*sources, &context);
+  (void)translate(sources, context, options, output);
+  return verifier.verify();
+}
+
+int main(int argc, char **argv) {
+  llvm::InitLLVM init(argc, argv);
+  Options options;
+  cl::HideUnrelatedOptions(options.category);
+  registerAsmPrinterCLOptions();
+  cl::ParseCommandLineOptions(
+      argc, argv, "Translates between .knl and the loopy dialect\n");
+  std::string message;
+  std::unique_ptr<llvm::MemoryBuffer> input =
+      openInputFile(options.input, &message);
+  if (!input) {
+    llvm::WithColor::error() << message << '\n';
+    return 1;
+  }
+  StringRef marker = !options.splitsInput   ? ""
+                     : isKernelFile(*input) ? "# -----"
+                                            : kDefaultSplitMarker;
+  return failed(writeOutput(options.output, [&](raw_ostream &output) {
+    return splitAndProcessBuffer(
+        std::move(input),
+        [&](std::unique_ptr<llvm::MemoryBuffer> part, raw_ostream &stream) {
+          return process(std::move(part), options, stream);
+        },
+        output, marker);
+  }));
+}
