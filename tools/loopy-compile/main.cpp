@@ -3,12 +3,12 @@
 
 #include "LoopyDialect/Conversion/LLVMCommon.h"
 #include "LoopyDialect/Target/Library/Compile.h"
+#include "LoopyDialect/Tools/CommandLine.h"
 #include "LoopyDialect/Tools/Driver.h"
 #include "LoopyDialect/Transforms/TransformOps.h"
 #include "mlir/Pass/PassInstrumentation.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Support/FileUtilities.h"
-#include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/WithColor.h"
 
@@ -155,7 +155,7 @@ static LogicalResult run(const Flags &flags) {
 }
 
 int main(int argc, char **argv) {
-  llvm::InitLLVM init(argc, argv);
+  CommandLine commandLine(argc, argv);
   // A limit on file sizes is then an error from `write` like any other.
   std::signal(SIGXFSZ, SIG_IGN);
   registerCommandPasses();

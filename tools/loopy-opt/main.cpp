@@ -1,11 +1,11 @@
 // loopy-opt: mlir-opt with the loopy dialect, its passes and `.knl` input.
 
+#include "LoopyDialect/Tools/CommandLine.h"
 #include "LoopyDialect/Tools/Driver.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
-#include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/WithColor.h"
 
 using namespace mlir;
@@ -57,7 +57,7 @@ processKernelFile(raw_ostream &output,
 }
 
 int main(int argc, char **argv) {
-  llvm::InitLLVM init(argc, argv);
+  CommandLine commandLine(argc, argv);
   DialectRegistry registry;
   registerCommandDialects(registry);
   registerCommandPasses();
