@@ -86,7 +86,8 @@ using EmitKernel = function_ref<LogicalResult(
     KernelOp, func::FuncOp, SymbolTable &, const StorageMap &, ArrayRef<Step>)>;
 
 /// Replaces each kernel of `module` by a function, and its uses by calls.
-LogicalResult lowerKernels(ModuleOp module, EmitKernel emit);
+LogicalResult lowerKernels(ModuleOp module, EmitKernel emit,
+                           const PlanOptions &options = {});
 
 } // namespace mlir::loopy
 

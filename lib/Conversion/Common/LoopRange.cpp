@@ -91,6 +91,17 @@ LoopRange findRange(KernelSets &sets, const isl::Set &points,
   return range;
 }
 
+isl::PwAff findSoleUpperBound(KernelSets &sets, const isl::Set &set,
+                              Value iname) {
+  SmallVector<isl::BasicSet> parts = isl::basicSets(set);
+  if (parts.size() != 1 || isl_basic_set_n_constraint(parts[0].get()) != 1)
+    return {};
+  LoopRange range;
+  addBounds(range, isl::toDimensions(set, sets.id(iname)));
+  return range.lower.empty() && range.upper.size() == 1 ? range.upper[0]
+                                                        : isl::PwAff();
+}
+
 std::optional<std::pair<isl::PwAff, int64_t>>
 findUnrolledRange(KernelSets &sets, const isl::Set &points,
                   const LoopRange &range, Value iname) {

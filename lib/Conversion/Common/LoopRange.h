@@ -26,6 +26,11 @@ isl::Set relax(const isl::Set &set);
 LoopRange findRange(KernelSets &sets, const isl::Set &points,
                     const isl::Set &known, Value iname);
 
+/// The rational `limit` for which the convex `set` is `iname <= limit`, or
+/// null.
+isl::PwAff findSoleUpperBound(KernelSets &sets, const isl::Set &set,
+                              Value iname);
+
 /// A first value and a constant count that cover `iname` in `points`.
 std::optional<std::pair<isl::PwAff, int64_t>>
 findUnrolledRange(KernelSets &sets, const isl::Set &points,

@@ -48,17 +48,19 @@ static func::FuncOp createEntryFunction(KernelOp kernel) {
 }
 
 static LogicalResult lowerKernel(KernelOp kernel, func::FuncOp function,
-                                 SymbolTable &symbols, EmitKernel emit) {
+                                 SymbolTable &symbols, EmitKernel emit,
+                                 const PlanOptions &options) {
   StorageMap storages;
   if (failed(finalizeKernel(kernel)) || failed(storages.build(kernel)))
     return failure();
   KernelSets sets(kernel);
-  FailureOr<std::vector<Step>> steps = planKernel(sets);
+  FailureOr<std::vector<Step>> steps = planKernel(sets, options);
   return success(succeeded(steps) &&
                  succeeded(emit(kernel, function, symbols, storages, *steps)));
 }
 
-LogicalResult lowerKernels(ModuleOp module, EmitKernel emit) {
+LogicalResult lowerKernels(ModuleOp module, EmitKernel emit,
+                           const PlanOptions &options) {
   auto kernels = llvm::to_vector(module.getOps<KernelOp>());
   if (kernels.empty())
     return success();
@@ -81,7 +83,7 @@ LogicalResult lowerKernels(ModuleOp module, EmitKernel emit) {
     functions.emplace_back(kernel.getFunction() ? nullptr
                                                 : createEntryFunction(kernel));
     if (functions.back() &&
-        failed(lowerKernel(kernel, *functions.back(), symbols, emit)))
+        failed(lowerKernel(kernel, *functions.back(), symbols, emit, options)))
       return failure();
   }
   DenseSet<Operation *> onDevice;

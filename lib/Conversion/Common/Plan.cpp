@@ -3,7 +3,7 @@
 // union of their domains is ever formed.
 
 #include "Plan.h"
-#include "LoopRange.h"
+#include "FullTiles.h"
 #include "Statements.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -14,6 +14,11 @@ using isl::own;
 
 /// The most operations that unrolling may multiply a kernel to.
 static constexpr int64_t maxUnrolledOps = 2'000'000;
+/// Full tiles get code of their own where all versions together stay below so
+/// many operations, and so many versions.
+static constexpr int64_t maxVersionedOps = 200'000, maxVersions = 4;
+/// A larger body gains little from losing its guards.
+static constexpr int64_t maxTileOps = 4'000;
 
 void Step::walk(function_ref<void(const Step &)> visit) const {
   visit(*this);
@@ -40,13 +45,16 @@ struct Node {
   /// Whether the work-items of a group must go through it together.
   bool isCollective = false;
   bool holdsLaunch = false;
+  /// The operations of its instructions, before unrolling.
+  int64_t ops = 0;
 
   bool isBarrier() const { return !common && !iname; }
 };
 
 class Planner {
 public:
-  explicit Planner(KernelSets &sets) : sets(sets) {}
+  Planner(KernelSets &sets, const PlanOptions &options)
+      : sets(sets), tiles(sets, options.loopsOverItems) {}
   FailureOr<Steps> plan();
 
 private:
@@ -71,6 +79,15 @@ private:
   void planGuard(Location loc, const isl::Set &points, const isl::Set &known,
                  Steps &out, PlanBody body);
 
+  /// When the tile of `nodes` that `inames` select is full; null if it should
+  /// have no code of its own.
+  isl::Set findFullTile(ArrayRef<Node> nodes, ValueRange inames,
+                        const isl::Set &known);
+  /// Plans `body` once for where `test`, if not null, holds and once for the
+  /// rest.
+  void planVersions(Location loc, const isl::Set &test, const isl::Set &known,
+                    Steps &out, PlanBody body);
+
   /// The bound inames that all statements of `nodes` are within.
   SmallVector<Value> sharedInames(ArrayRef<Node> nodes) const;
   /// Their points, without the data bounds that `nodes` have yet to write.
@@ -80,10 +97,11 @@ private:
   void refuse(Location loc, const Twine &message, StringRef remedy = "");
 
   KernelSets &sets;
+  FullTiles tiles;
   DenseSet<Value> dataBounds, bound;
   /// Guards by their points and context, which the entries keep alive.
   DenseMap<std::pair<isl_set *, isl_set *>, std::array<isl::Set, 3>> guards;
-  int64_t copies = 1, unrolledOps = 0;
+  int64_t copies = 1, unrolledOps = 0, versions = 1;
   bool hasFailed = false;
 };
 
@@ -128,6 +146,7 @@ std::optional<Node> Planner::readNode(Operation *op) {
       if (dataBounds.contains(store.getVariable()))
         node.writtenBounds.push_back(store.getVariable());
     node.instruction = instruction;
+    instruction.walk([&](Operation *) { ++node.ops; });
     node.common = instruction.getWithin();
     node.isCollective = instruction.getPartial() &&
                         !instruction.getBody()->getOps<GroupReduceOp>().empty();
@@ -140,6 +159,7 @@ std::optional<Node> Planner::readNode(Operation *op) {
   for (const Node &child : node.children) {
     node.isCollective |= child.isCollective;
     node.holdsLaunch |= child.holdsLaunch;
+    node.ops += child.ops;
     llvm::append_range(node.writtenBounds, child.writtenBounds);
     if (!node.common)
       node.common = child.common;
@@ -206,6 +226,60 @@ void Planner::planGuard(Location loc, const isl::Set &points,
     out.push_back(std::move(guard));
 }
 
+static bool isUnrolled(InameOp iname) {
+  return iname.hasTag(TagKind::Unroll) || iname.hasTag(TagKind::Ilp) ||
+         iname.hasTag(TagKind::Vector);
+}
+
+static void forEachStatement(ArrayRef<Node> nodes,
+                             function_ref<void(const Node &)> visit) {
+  for (const Node &node : nodes) {
+    if (node.instruction)
+      visit(node);
+    forEachStatement(node.children, visit);
+  }
+}
+
+isl::Set Planner::findFullTile(ArrayRef<Node> nodes, ValueRange inames,
+                               const isl::Set &known) {
+  if (versions >= maxVersions || inames.empty() || nodes[0].holdsLaunch)
+    return {};
+  if (llvm::sum_of(llvm::map_range(
+          nodes, [](const Node &node) { return node.ops; })) > maxTileOps)
+    return {};
+  SmallVector<isl::Set> domains;
+  DenseSet<isl_set *> seen;
+  forEachStatement(nodes, [&](const Node &node) {
+    if (isl::Set domain = sets.instances(*node.common);
+        seen.insert(domain.get()).second)
+      domains.push_back(domain);
+  });
+  isl::Set full = tiles.findCondition(domains, inames, bound, known);
+  if (!full)
+    return {};
+  double size = 0;
+  forEachStatement(nodes, [&](const Node &node) {
+    double ops = node.ops;
+    for (Value iname : *node.common)
+      if (!bound.contains(iname) && isUnrolled(asIname(iname)))
+        ops *= tiles.countValues(iname).value_or(maxTileOps);
+    size += ops;
+  });
+  return 2 * size * copies * versions <= maxVersionedOps ? full : isl::Set();
+}
+
+void Planner::planVersions(Location loc, const isl::Set &test,
+                           const isl::Set &known, Steps &out, PlanBody body) {
+  if (!test)
+    return body(known, out);
+  llvm::SaveAndRestore doubled(versions, 2 * versions);
+  Step choice{Step::Kind::Guard, loc};
+  choice.test = checked(SetExpression(test, relax(known)), loc);
+  body(known & test, choice.body);
+  body(known, choice.otherwise);
+  out.push_back(std::move(choice));
+}
+
 void Planner::planUnrolled(const Node &node, Value iname,
                            const isl::Set &points, const LoopRange &range,
                            const isl::Set &known, Steps &out, PlanBody body) {
@@ -259,9 +333,7 @@ void Planner::planLoop(const Node &node, Value iname, const isl::Set &known,
     return;
   LoopRange range = findRange(sets, points, known, iname);
   InameOp op = asIname(iname);
-  if (!node.holdsLaunch &&
-      (op.hasTag(TagKind::Unroll) || op.hasTag(TagKind::Ilp) ||
-       op.hasTag(TagKind::Vector)))
+  if (!node.holdsLaunch && isUnrolled(op))
     return planUnrolled(node, iname, points, range, known, out, body);
   if (range.lower.empty() || range.upper.empty())
     return refuse(
@@ -282,26 +354,45 @@ void Planner::planLoop(const Node &node, Value iname, const isl::Set &known,
   };
   for (const isl::PwAff &limit : range.lower)
     whole.lower.push_back(express(isl_pw_aff_ceil(limit.copy())));
-  for (const isl::PwAff &limit : range.upper)
-    whole.upper.push_back(
-        express(isl_pw_aff_floor((limit + sets.constant(1)).release())));
+  auto endAfter = [&](const isl::PwAff &limit) {
+    return express(isl_pw_aff_floor((limit + sets.constant(1)).release()));
+  };
+  llvm::append_range(whole.upper, llvm::map_range(range.upper, endAfter));
   if (range.stride > 1)
     whole.phase = express(range.phase.copy());
-  auto addSlab = [&](Step::Slab slab, int64_t first = 0, int64_t last = 0) {
-    Step step{Step::Kind::Loop, node.loc,    nullptr,      iname,       {},
-              whole.lower,      whole.upper, range.stride, whole.phase, slab};
+  auto addLoop = [&](Step::Slab slab = Step::Slab::Whole) -> Step & {
     sets.getContext().renewBudget();
-    body(known & range.facts(sets, iname, first, last), step.body);
-    out.push_back(std::move(step));
+    return out.emplace_back(Step{Step::Kind::Loop, node.loc, nullptr, iname,
+                                 SetExpression(), whole.lower, whole.upper,
+                                 range.stride, whole.phase, slab});
   };
-  ArrayRef<int64_t> slabs = op.getSlabs().value_or(ArrayRef<int64_t>());
-  if (slabs.empty() || range.stride > 1 || node.holdsLaunch)
-    return addSlab(Step::Slab::Whole);
-  if (slabs[0])
-    addSlab(Step::Slab::First);
-  addSlab(Step::Slab::Bulk, slabs[0], slabs[1]);
-  if (slabs[1])
-    addSlab(Step::Slab::Last, slabs[0]);
+  auto inRange = [&](int64_t first = 0, int64_t last = 0) {
+    sets.getContext().renewBudget();
+    return known & range.facts(sets, iname, first, last);
+  };
+  if (auto slabs = op.getSlabs();
+      slabs && range.stride == 1 && !node.holdsLaunch) {
+    int64_t first = (*slabs)[0], last = (*slabs)[1];
+    if (first)
+      body(inRange(), addLoop(Step::Slab::First).body);
+    body(inRange(first, last), addLoop(Step::Slab::Bulk).body);
+    if (last)
+      body(inRange(first), addLoop(Step::Slab::Last).body);
+    return;
+  }
+
+  // Where the full tiles come first, they get a loop of their own.
+  isl::Set inside = inRange(), full = findFullTile(node, iname, inside);
+  isl::PwAff lastFull =
+      full ? findSoleUpperBound(sets, full, iname) : isl::PwAff();
+  if (!lastFull)
+    return planVersions(node.loc, full, inside, addLoop().body, body);
+  llvm::SaveAndRestore doubled(versions, 2 * versions);
+  SetExpression middle = endAfter(lastFull);
+  addLoop().upper.push_back(middle);
+  body(inside & full, out.back().body);
+  addLoop().lower.push_back(middle);
+  body(inside, out.back().body);
 }
 
 /// The next `ilp` or `vec` iname of a statement to enter, `vec` ones last.
@@ -324,9 +415,7 @@ void Planner::planNode(const Node &node, const isl::Set &known, Steps &out) {
   out.push_back({Step::Kind::Statement, node.loc, node.instruction});
   if (copies == 1)
     return;
-  InstructionOp(node.instruction).walk([&](Operation *) {
-    unrolledOps += copies;
-  });
+  unrolledOps += copies * node.ops / versions;
   if (unrolledOps > maxUnrolledOps)
     refuse(node.loc, "unrolling would make more than " + Twine(maxUnrolledOps) +
                          " operations");
@@ -415,6 +504,7 @@ void Planner::planLaunch(const Node &node, const isl::Set &known, Steps &out) {
   step.launch = std::make_unique<LaunchPlan>(sets, node.launch);
   const Grid &grid = step.launch->grid;
   isl::Set plainlyKnown = relax(known);
+  SmallVector<Value> groupInames;
   for (const Grid::Axis &axis : grid.getAxes()) {
     step.launch->extents.push_back(
         checked(SetExpression(axis.extent, plainlyKnown), node.loc));
@@ -422,9 +512,17 @@ void Planner::planLaunch(const Node &node, const isl::Set &known, Steps &out) {
       step.launch->lowerBounds[iname] = checked(
           SetExpression(grid.lowerBound(iname), plainlyKnown), node.loc);
       bound.insert(iname);
+      if (!axis.isLocal())
+        groupInames.push_back(iname);
     }
   }
-  planGroup(node.children, known & grid.knownRanges(), step.body);
+  isl::Set inside = known & grid.knownRanges(), full = tiles.findBulk(grid);
+  if (!full)
+    full = findFullTile(node.children, groupInames, inside);
+  planVersions(node.loc, full, inside, step.body,
+               [&](const isl::Set &facts, Steps &body) {
+                 planGroup(node.children, facts, body);
+               });
   for (auto &entry : step.launch->lowerBounds)
     bound.erase(entry.first);
   guards.clear();
@@ -457,6 +555,8 @@ FailureOr<Steps> Planner::plan() {
   return steps;
 }
 
-FailureOr<Steps> planKernel(KernelSets &sets) { return Planner(sets).plan(); }
+FailureOr<Steps> planKernel(KernelSets &sets, const PlanOptions &options) {
+  return Planner(sets, options).plan();
+}
 
 } // namespace mlir::loopy

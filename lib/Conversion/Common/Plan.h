@@ -69,8 +69,15 @@ struct Step {
   void walk(function_ref<void(const Step &)> visit) const;
 };
 
+/// What the target is like.
+struct PlanOptions {
+  /// Whether local axes become loops, whose guards are worth removing.
+  bool loopsOverItems = true;
+};
+
 /// Plans a finalized kernel. The steps refer to `sets`.
-FailureOr<std::vector<Step>> planKernel(KernelSets &sets);
+FailureOr<std::vector<Step>> planKernel(KernelSets &sets,
+                                        const PlanOptions &options = {});
 
 } // namespace mlir::loopy
 

@@ -186,9 +186,12 @@ LogicalResult lowerToGPU(ModuleOp module, const GpuLoweringOptions &options) {
     return emitError(optionLocation(module))
            << "subgroup-size must be 0 or a power of two, but is "
            << options.subgroupSize;
+  PlanOptions plan;
+  plan.loopsOverItems = false;
   return lowerKernels(
-      module, [&](KernelOp kernel, func::FuncOp function, SymbolTable &symbols,
-                  const StorageMap &storages, ArrayRef<Step> steps) {
+      module,
+      [&](KernelOp kernel, func::FuncOp function, SymbolTable &symbols,
+          const StorageMap &storages, ArrayRef<Step> steps) {
         OpBuilder detached(module.getContext());
         auto device = gpu::GPUModuleOp::create(
             detached, kernel.getLoc(), (kernel.getSymName() + "_device").str());
@@ -197,7 +200,8 @@ LogicalResult lowerToGPU(ModuleOp module, const GpuLoweringOptions &options) {
                         detached.getUnitAttr());
         return HostEmitter(kernel, function, symbols, storages, device, options)
             .emitKernel(steps);
-      });
+      },
+      plan);
 }
 
 } // namespace mlir::loopy
