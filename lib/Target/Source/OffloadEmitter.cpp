@@ -7,7 +7,7 @@
 
 #include "Arithmetic.h"
 #include "CEmitter.h"
-#include "IndexPolynomial.h"
+#include "LoopyDialect/Conversion/IndexPolynomial.h"
 
 #include "llvm/ADT/StringExtras.h"
 

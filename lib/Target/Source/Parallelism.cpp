@@ -4,7 +4,7 @@
 #include "Parallelism.h"
 
 #include "FunctionEmitter.h"
-#include "IndexPolynomial.h"
+#include "LoopyDialect/Conversion/IndexPolynomial.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/PatternMatch.h"
@@ -31,7 +31,7 @@ llvm::MapVector<Value, bool> getAccessedArrays(Operation *op) {
 }
 
 /// Whether `subscript` differs between any two iterations of `loop`.
-static bool advancesWith(scf::ForOp loop, const Polynomial &subscript,
+static bool advancesWith(scf::ForOp loop, const IndexPolynomial &subscript,
                          const IndexPolynomials &polynomials) {
   bool advances = false;
   for (const auto &[monomial, coefficient] : subscript) {
@@ -61,7 +61,7 @@ bool isVectorizable(scf::ForOp loop, const Accumulators &accumulators) {
   // Each array that is written must be accessed at one subscript of its own.
   llvm::MapVector<Value, bool> accessed = getAccessedArrays(loop);
   IndexPolynomials polynomials;
-  DenseMap<Value, Polynomial> subscripts;
+  DenseMap<Value, IndexPolynomial> subscripts;
   auto isIndependent = [&](auto access) {
     Value array = access.getMemRef();
     if (!accessed.lookup(array))
@@ -74,7 +74,7 @@ bool isVectorizable(scf::ForOp loop, const Accumulators &accumulators) {
     }
     if (access.getIndices().empty())
       return false;
-    Polynomial subscript = polynomials.expand(access.getIndices()[0]);
+    IndexPolynomial subscript = polynomials.expand(access.getIndices()[0]);
     return subscripts.try_emplace(array, subscript).first->second ==
                subscript &&
            advancesWith(loop, subscript, polynomials);

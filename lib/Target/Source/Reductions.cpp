@@ -1,7 +1,7 @@
 // Turns atomic updates at affine subscripts into reductions.
 
 #include "Atomics.h"
-#include "IndexPolynomial.h"
+#include "LoopyDialect/Conversion/IndexPolynomial.h"
 #include "Names.h"
 #include "Parallelism.h"
 
@@ -22,10 +22,10 @@ struct Range {
 /// Updates whose subscripts are the same invariant base plus a bounded offset.
 struct Cluster {
   Range range;
-  SmallVector<std::pair<memref::AtomicRMWOp, Polynomial>> updates;
+  SmallVector<std::pair<memref::AtomicRMWOp, IndexPolynomial>> updates;
 };
 
-using Clusters = std::map<Polynomial, Cluster>;
+using Clusters = std::map<IndexPolynomial, Cluster>;
 
 /// Returns the constant that `bound` is, or that it is the `Extremum` of.
 template <typename Extremum>
@@ -66,7 +66,8 @@ public:
 
 private:
   LogicalResult addToCluster(memref::AtomicRMWOp atomic, Clusters &clusters);
-  void accumulate(Value array, const Polynomial &base, const Cluster &cluster);
+  void accumulate(Value array, const IndexPolynomial &base,
+                  const Cluster &cluster);
   void forEachElement(int64_t count, function_ref<void(Value)> createBody);
   void merge(arith::AtomicRMWKind kind, Value part, Value identity, Value array,
              Value index);
@@ -84,7 +85,7 @@ private:
 
 LogicalResult Privatizer::addToCluster(memref::AtomicRMWOp atomic,
                                        Clusters &clusters) {
-  Polynomial base, offset;
+  IndexPolynomial base, offset;
   Range range = {0, 0};
   for (const auto &term : polynomials.expand(atomic.getIndices()[0])) {
     const auto &[monomial, coefficient] = term;
@@ -142,7 +143,7 @@ void Privatizer::merge(arith::AtomicRMWKind kind, Value part, Value identity,
   memref::AtomicRMWOp::create(builder, loc, kind, part, array, index);
 }
 
-void Privatizer::accumulate(Value array, const Polynomial &base,
+void Privatizer::accumulate(Value array, const IndexPolynomial &base,
                             const Cluster &cluster) {
   memref::AtomicRMWOp sample = cluster.updates.front().first;
   arith::AtomicRMWKind kind = sample.getKind();
@@ -167,9 +168,9 @@ void Privatizer::accumulate(Value array, const Polynomial &base,
     memref::StoreOp::create(builder, loc, identity, accumulator, element);
   });
 
-  auto shift = [](Polynomial polynomial, int64_t amount) {
+  auto shift = [](IndexPolynomial polynomial, int64_t amount) {
     if ((polynomial[{}] += amount) == 0)
-      polynomial.erase(Monomial());
+      polynomial.erase(IndexMonomial());
     return polynomial;
   };
   for (auto [atomic, offset] : cluster.updates) {
