@@ -115,6 +115,10 @@ LogicalResult Buffering::findFootprint() {
       return refuse(use.site.op->getLoc())
              << "the subscripts of its stores differ in more than affine terms";
     outer.insert_range(store.getSubscriptInames());
+    // Groups and work-items that update the same elements each get a buffer.
+    for (Value iname : store.inames)
+      if (accessOf(store.op).isAtomic && asIname(iname).isHardware())
+        outer.insert(iname);
   }
   if (stores.empty()) {
     InFlightDiagnostic error = refuse(kernel.getLoc());

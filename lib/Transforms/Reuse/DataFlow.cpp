@@ -5,6 +5,7 @@
 #include "Expressions.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Dialect/Names.h"
+#include "LoopyDialect/Transforms/Legality.h"
 
 namespace mlir::loopy {
 
@@ -25,8 +26,9 @@ InFlightDiagnostic DataFlow::refuse(Location loc) const {
 
 LogicalResult DataFlow::gather(ArrayRef<Value> variables,
                                function_ref<bool(const Access &)> counts) {
+  accesses.clear();
   for (Value variable : variables)
-    accesses[asVariable(variable).getStorageName()].clear();
+    accesses.try_emplace(asVariable(variable).getStorageName());
   auto isWanted = [&](Value variable) {
     return accesses.contains(asVariable(variable).getStorageName());
   };
@@ -93,13 +95,17 @@ void DataFlow::order(InstructionOp stage, ArrayRef<Conflict> conflicts,
   auto link = [&](InstructionOp a, InstructionOp b) {
     isFirst ? b.addDependency(a) : a.addDependency(b);
   };
-  SetVector<InstructionOp, SmallVector<InstructionOp>> outside;
+  SetVector<InstructionOp, SmallVector<InstructionOp>> outside, inside;
   for (const Conflict &conflict : conflicts) {
     InstructionOp user = conflict.moved.instruction;
     InstructionOp other = conflict.other.instruction;
-    if (leads(other, user))
-      outside.insert(other);
-    else if (other != user && !leads(user, other))
+    if (leads(other, user)) {
+      // In a loop that they share, it may still reach each element later.
+      const auto &[moved, access, pairs] = conflict;
+      isl::Set ahead = isFirst ? after(moved, access) : before(moved, access);
+      bool trails = isl::isEmpty(pairs.set & ahead) == Answer::Yes;
+      (trails ? inside : outside).insert(other);
+    } else if (other != user && !leads(user, other))
       inheritNosync(stage, user, other);
   }
   auto isShared = [&](Value iname) {
@@ -127,6 +133,10 @@ void DataFlow::order(InstructionOp stage, ArrayRef<Conflict> conflicts,
   else
     for (InstructionOp user : users)
       link(stage, user);
+  sets.refresh();
+  inside.remove_if([&](InstructionOp other) { return leads(other, stage); });
+  for (InstructionOp other : inside)
+    link(stage, other);
   sets.refresh();
 }
 
@@ -326,6 +336,57 @@ LogicalResult DataFlow::checkNesting(ValueRange outer) {
   for (auto &[storage, list] : affected)
     if (failed(checkInterchange(list, now)))
       return failure();
+  return success();
+}
+
+/// The sequential loops around both.
+static SmallVector<Value> sharedLoops(InstructionOp a, InstructionOp b) {
+  return llvm::filter_to_vector(a.getWithin(), [&](Value iname) {
+    return asIname(iname).isSequential() && b.isWithin(iname);
+  });
+}
+
+static bool isWithinAll(InstructionOp instruction, ValueRange loops) {
+  return llvm::all_of(loops, [&](Value v) { return instruction.isWithin(v); });
+}
+
+LogicalResult DataFlow::takeTurns(InstructionOp stage, VariableOp temporary) {
+  if (failed(gather(temporary.getResult(), [](auto &) { return true; })))
+    return failure();
+  SetVector<InstructionOp, SmallVector<InstructionOp>> others;
+  for (const Access &access : accesses[temporary.getStorageName()])
+    others.insert(access.instruction);
+  if (others.empty())
+    return success();
+  Dependences former(sets.getKernel(), others.getArrayRef());
+  InstructionOrder &order = former.getSets().getOrder();
+  auto isLater = [&](InstructionOp other) {
+    return llvm::all_of(users,
+                        [&](auto u) { return order.precedes(u, other); });
+  };
+  auto clashes = [&](Access access) {
+    InstructionOp other = access.instruction;
+    bool follows = isLater(other);
+    if (llvm::any_of(users, [&](InstructionOp user) {
+          return (!follows && (user == other || order.precedes(user, other))) ||
+                 (access.isWrite &&
+                  !isWithinAll(stage, sharedLoops(user, other)));
+        }))
+      return true;
+    SmallVector<Value> loops = sharedLoops(stage, other);
+    return !access.isWrite && (follows || !loops.empty()) &&
+           !former.isFreshlyWritten(access, [&](InstructionOp writer) {
+             return isLater(writer) == follows && isWithinAll(writer, loops);
+           });
+  };
+  for (Access access : former.accessesTo(temporary))
+    if (clashes(access))
+      return refuse(access.op->getLoc())
+             << "instruction '" << access.instruction.getName() << "' needs '"
+             << temporary.getName() << "' for other values at the same time";
+  for (InstructionOp other : others)
+    if (!isLater(other))
+      stage.addDependency(other);
   return success();
 }
 

@@ -61,6 +61,11 @@ public:
   /// which loop is outside.
   LogicalResult checkNesting(ValueRange outer);
 
+  /// Makes `stage` run after the other accesses to `temporary`, unless they
+  /// follow the users, and checks that neither side overwrites the other's
+  /// values.
+  LogicalResult takeTurns(InstructionOp stage, VariableOp temporary);
+
   /// Fails with `reason` and an example unless `pairs` of `conflict` is empty.
   LogicalResult requireNone(const isl::Set &pairs, const Conflict &conflict,
                             const Twine &reason);

@@ -1,6 +1,7 @@
 // Turns the expressions of some form into uses of a new substitution rule.
 
 #include "Expressions.h"
+#include "LoopyDialect/Dialect/Diagnostics.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Transforms/KernelPass.h"
@@ -48,7 +49,7 @@ public:
 
 private:
   LogicalResult checkBindings(Operation *root, ArrayRef<Binding> bindings);
-  void replace(Value root, ArrayRef<Binding> bindings);
+  void replace(Value root, const TemplateMatch &match);
 
   KernelOp kernel;
   const ExtractSubstOptions &options;
@@ -95,7 +96,8 @@ LogicalResult Extraction::checkBindings(Operation *root,
 }
 
 /// Replaces `root` by a use of a version of the rule that is made from its ops.
-void Extraction::replace(Value root, ArrayRef<Binding> bindings) {
+void Extraction::replace(Value root, const TemplateMatch &match) {
+  const auto &[bindings, swapped] = match;
   Location loc = root.getLoc();
   SmallVector<Value> arguments(options.parameters.size());
   for (auto [placeholder, operand] : llvm::reverse(bindings))
@@ -119,6 +121,10 @@ void Extraction::replace(Value root, ArrayRef<Binding> bindings) {
         convert(builder, loc, rule.getBody()->getArgument(placeholder),
                 dtypeOf(arguments[placeholder]), dtypeOf(operand->get())));
   }
+  // In the template's order, all versions are the same rule.
+  for (Operation *op : swapped)
+    copies.lookup(op)->setOperands(
+        llvm::to_vector(llvm::reverse(copies.lookup(op)->getOperands())));
   eraseUnusedExpressions(rule);
 
   builder.setInsertionPoint(root.getDefiningOp());
@@ -144,14 +150,14 @@ LogicalResult Extraction::run() {
     if (inside.contains(site.op))
       continue;
     Value root = site.op->getResult(0);
-    std::optional<SmallVector<Binding>> bindings =
+    std::optional<TemplateMatch> match =
         matchTemplate(*pattern, placeholders, root);
-    if (!bindings)
+    if (!match)
       continue;
-    if (failed(checkBindings(site.op, *bindings)))
+    if (failed(checkBindings(site.op, match->bindings)))
       return failure();
     walkExpression(root, [&](Operation *op) { inside.insert(op); });
-    replace(root, *bindings);
+    replace(root, *match);
   }
   tidyRules(kernel);
   return success();
@@ -177,7 +183,7 @@ struct ExtractSubstPass : KernelPass<impl::ExtractSubstBase<ExtractSubstPass>> {
 
   bool appliesTo(KernelOp op) override {
     // The transformation reports a malformed template when it parses it again.
-    ScopedDiagnosticHandler quiet(&getContext(),
+    ThreadDiagnosticHandler quiet(&getContext(),
                                   [](Diagnostic &) { return success(); });
     ExtractSubstOptions options = getOptions();
     Extraction extraction(op, options);

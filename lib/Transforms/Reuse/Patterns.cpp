@@ -11,26 +11,42 @@ using knl::Expr;
 /// Copies of the array's handle from this number on run through its slices.
 static constexpr unsigned firstSliceCopy = 300;
 
-/// The first subscript that consists of parts of the iname `name`, such as
-/// `name_outer` and `name_inner`, without its constant. Null if there is none.
+/// The terms of `subscript` in the parts of the iname `name`, such as
+/// `name_outer` and `name_inner`, scaled so that the finest has the factor 1.
+static isl::PwAff partsIn(KernelSets &sets, const isl::Aff &subscript,
+                          StringRef name) {
+  SmallVector<std::pair<Value, int64_t>> parts;
+  for (int at : llvm::seq(isl_aff_dim(subscript.get(), isl_dim_param))) {
+    isl::Space space = isl::own(isl_aff_get_domain_space(subscript.get()));
+    Value value = KernelSets::valueOf(
+        isl::own(isl_space_get_dim_id(space.get(), isl_dim_param, at)));
+    std::optional<int64_t> factor = isl::toInteger(isl::own(
+        isl_aff_get_coefficient_val(subscript.get(), isl_dim_param, at)));
+    if (factor.value_or(0) && asIname(value) &&
+        nameOf(value).starts_with(name.str() + "_"))
+      parts.emplace_back(value, *factor);
+  }
+  if (parts.empty())
+    return {};
+  int64_t unit = llvm::min_element(parts, [](auto &a, auto &b) {
+                   return std::abs(a.second) < std::abs(b.second);
+                 })->second;
+  isl::PwAff sum = sets.constant(0);
+  for (auto [iname, factor] : parts)
+    sum = sum + sets.of(iname) * (factor / unit);
+  return sum;
+}
+
+/// What the kernel's subscripts have in the place of the iname `name`, or null.
 Value PatternReader::formerIname(StringRef name) {
-  auto isPart = [&](const isl::Id &id) {
-    Value value = KernelSets::valueOf(id);
-    return asIname(value) && nameOf(value).starts_with(name.str() + "_");
-  };
+  OpBuilder builder(sets.getKernel().getContext());
+  builder.setInsertionPointToEnd(&scratch);
   for (const Reference &use : uses)
-    for (const Subscript &subscript : use.subscripts) {
-      SmallVector<isl::Id> used = isl::usedParameters(subscript.affine);
-      auto pieces = isl::pieces(subscript.affine);
-      if (used.empty() || pieces.size() != 1 || !llvm::all_of(used, isPart))
-        continue;
-      OpBuilder builder(sets.getKernel().getContext());
-      builder.setInsertionPointToEnd(&scratch);
-      isl::PwAff linear = isl::own(isl_pw_aff_from_aff(
-          isl_aff_set_constant_si(pieces[0].second.copy(), 0)));
-      return buildFunction(builder, sets.getKernel().getLoc(), linear,
-                           sets.universe());
-    }
+    for (const Subscript &subscript : use.subscripts)
+      for (auto &[where, aff] : isl::pieces(subscript.affine))
+        if (isl::PwAff value = partsIn(sets, aff, name))
+          return buildFunction(builder, sets.getKernel().getLoc(), value,
+                               sets.universe());
   return {};
 }
 

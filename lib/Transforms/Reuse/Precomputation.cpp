@@ -339,8 +339,11 @@ LogicalResult Precomputation::run() {
   users = instructionsOf(llvm::map_to_vector(
       plan.getUses(), [](const auto &use) { return use.site; }));
   DataFlow flow(sets, view, users, plan.getAction());
+  bool isShared = names.findVariable(options.temporaryName);
   if (failed(createInames()) || failed(createTemporary()) ||
-      failed(createStage()) || failed(orderStage(flow)))
+      failed(createStage()) ||
+      (isShared && failed(flow.takeTurns(stage, temporary))) ||
+      failed(orderStage(flow)))
     return failure();
   view.close();
   if (failed(confineStage(sets, plan.getFootprint(), stage, inames)) ||

@@ -155,12 +155,15 @@ struct Matcher {
     const Expr &last = chain.operands[count - 1];
     if (!computes(op, last.infix) || count > knl::maxNesting)
       return false;
-    size_t known = bindings.size();
+    size_t known = bindings.size(), knownSwaps = swapped.size();
     for (unsigned right : {1, 0}) {
+      if (right == 0)
+        swapped.push_back(op);
       if (matchOperand(chain, op->getOpOperand(1 - right), count - 1) &&
           matchOperand(last, op->getOpOperand(right)))
         return true;
       bindings.truncate(known);
+      swapped.truncate(knownSwaps);
       if (!op->hasTrait<OpTrait::IsCommutative>() &&
           !isa<complex::AddOp, complex::MulOp>(op))
         break;
@@ -254,14 +257,15 @@ struct Matcher {
   MLIRContext *context;
   ArrayRef<std::string> placeholders;
   SmallVector<Binding> bindings;
+  SmallVector<Operation *> swapped;
   unsigned steps = 0;
 };
 
 } // namespace
 
-std::optional<SmallVector<Binding>>
-matchTemplate(const Expr &pattern, ArrayRef<std::string> placeholders,
-              Value root) {
+std::optional<TemplateMatch> matchTemplate(const Expr &pattern,
+                                           ArrayRef<std::string> placeholders,
+                                           Value root) {
   Matcher matcher = {root.getContext(), placeholders};
   if (!matcher.match(pattern, root))
     return std::nullopt;
@@ -270,7 +274,7 @@ matchTemplate(const Expr &pattern, ArrayRef<std::string> placeholders,
   for (const Binding &binding : matcher.bindings)
     if (!llvm::set_is_subset(freeInames(binding.operand->get()), outside))
       return std::nullopt;
-  return matcher.bindings;
+  return TemplateMatch{matcher.bindings, matcher.swapped};
 }
 
 } // namespace mlir::loopy

@@ -15,11 +15,17 @@ struct Binding {
   OpOperand *operand;
 };
 
+struct TemplateMatch {
+  SmallVector<Binding> bindings;
+  /// The commutative ops whose operands are in the other order.
+  SmallVector<Operation *> swapped;
+};
+
 /// Where the `placeholders` of `pattern` stand if `root` has its form. Operands
 /// of a commutative op may come in either order, and conversions are ignored.
-std::optional<SmallVector<Binding>>
-matchTemplate(const knl::Expr &pattern, ArrayRef<std::string> placeholders,
-              Value root);
+std::optional<TemplateMatch> matchTemplate(const knl::Expr &pattern,
+                                           ArrayRef<std::string> placeholders,
+                                           Value root);
 
 } // namespace mlir::loopy
 
