@@ -4,6 +4,7 @@
 #include "Stages.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -35,6 +36,9 @@ private:
 
   Value copyForLane(Operation *op, int64_t lane);
 
+  /// Moves the branches to a conditional with one result for each lane.
+  void splitResults(scf::IfOp choice);
+
   ImplicitLocOpBuilder b;
   DenseMap<Value, SmallVector<Value>> lanes;
 };
@@ -55,6 +59,29 @@ Value Scalarizer::copyForLane(Operation *op, int64_t lane) {
   Value result = copy->getResult(0);
   result.setType(getElementTypeOrSelf(result));
   return result;
+}
+
+static int64_t countLanes(Type type) {
+  auto vector = dyn_cast<VectorType>(type);
+  return vector ? vector.getNumElements() : 1;
+}
+
+void Scalarizer::splitResults(scf::IfOp choice) {
+  SmallVector<Type> types;
+  for (Type type : choice.getResultTypes())
+    types.append(countLanes(type), getElementTypeOrSelf(type));
+  auto split = scf::IfOp::create(b, types, choice.getCondition());
+  split.getThenRegion().takeBody(choice.getThenRegion());
+  split.getElseRegion().takeBody(choice.getElseRegion());
+  ValueRange rest = split.getResults();
+  for (Value result : choice.getResults()) {
+    int64_t count = countLanes(result.getType());
+    if (isa<VectorType>(result.getType()))
+      lanes[result] = rest.take_front(count);
+    else
+      result.replaceAllUsesWith(rest.front());
+    rest = rest.drop_front(count);
+  }
 }
 
 /// The lane that a `vector.extract` or `vector.insert` names, if constant.
@@ -105,6 +132,14 @@ LogicalResult Scalarizer::scalarize(Operation *op) {
       return getLane(chosen ? insert.getValueToStore() : insert.getDest(),
                      lane);
     });
+  } else if (auto choice = dyn_cast<scf::IfOp>(op)) {
+    splitResults(choice);
+  } else if (isa<scf::YieldOp>(op)) {
+    SmallVector<Value> values;
+    for (Value value : op->getOperands())
+      for (int64_t lane : llvm::seq(countLanes(value.getType())))
+        values.push_back(getLane(value, lane));
+    scf::YieldOp::create(b, values);
   } else if (op->hasTrait<OpTrait::Scalarizable>() &&
              op->getNumResults() == 1) {
     define(op, [&](int64_t lane) { return copyForLane(op, lane); });
