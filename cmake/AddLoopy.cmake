@@ -13,15 +13,38 @@ add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initi
                     $<$<BOOL:${LOOPY_WARNINGS_AS_ERRORS}>:-Werror>
                     "$<$<COMPILE_LANG_AND_ID:CXX,Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 
+# A plugin cannot choose its isl: every call binds to the copy that its host has loaded, which is libLLVM's if that has
+# one. Linking ours as well would mix the two, so a MODULE library then gets only libLLVM's.
+include(CheckLibraryExists)
+get_target_property(llvm_library LLVM LOCATION)
+check_library_exists(${llvm_library} isl_version "" LOOPY_LLVM_EXPORTS_ISL)
+set(LOOPY_ISL LoopyMLIR::isl)
+if(LOOPY_LLVM_EXPORTS_ISL)
+  set(LOOPY_ISL $<$<NOT:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,MODULE_LIBRARY>>:LoopyMLIR::isl>)
+endif()
+
 # Gives `target` the project's and MLIR's headers.
 function(loopy_use_mlir target)
   target_include_directories(${target} PUBLIC
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
   target_include_directories(${target} SYSTEM PUBLIC
-    $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include> ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
+    "$<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include;${LLVM_INCLUDE_DIRS};${MLIR_INCLUDE_DIRS}>")
+  target_compile_features(${target} INTERFACE cxx_std_17)
   target_compile_options(${target} PRIVATE -fno-exceptions -fvisibility-inlines-hidden)
   # libLLVM exports Polly's copy of isl, so ours must come first.
-  target_link_libraries(${target} PUBLIC ${LOOPY_ISL_LIBRARY} MLIR LLVM)
+  target_link_libraries(${target} PUBLIC ${LOOPY_ISL} MLIR LLVM)
+endfunction()
+
+# Offers `target` to other projects as LoopyMLIR::`name`, from the build tree and when installed.
+function(loopy_export target name)
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+  set_property(GLOBAL APPEND PROPERTY LOOPY_EXPORTS ${target})
+  get_target_property(type ${target} TYPE)
+  if(type STREQUAL EXECUTABLE)
+    add_executable(LoopyMLIR::${name} ALIAS ${target})
+  else()
+    add_library(LoopyMLIR::${name} ALIAS ${target})
+  endif()
 endfunction()
 
 # Upstream's headers take ten times longer to parse than a typical source file.
@@ -49,13 +72,9 @@ endfunction()
 # loopy_add_library(Analysis LoopyDialect) builds LoopyAnalysis from the sources under Analysis/.
 function(loopy_add_library folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  if(sources)
-    add_library(Loopy${folder} STATIC ${sources})
-    loopy_configure_target(Loopy${folder} ${ARGN})
-  else()
-    add_library(Loopy${folder} INTERFACE)
-    target_link_libraries(Loopy${folder} INTERFACE ${ARGN})
-  endif()
+  add_library(Loopy${folder} STATIC ${sources})
+  loopy_configure_target(Loopy${folder} ${ARGN})
+  loopy_export(Loopy${folder} ${folder})
 endfunction()
 
 # loopy_add_command(loopy-opt LoopyTools) builds a command from the current folder's sources.

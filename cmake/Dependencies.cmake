@@ -9,4 +9,4 @@ include(TableGen)
 include(AddLLVM)
 include(AddMLIR)
 
-find_library(LOOPY_ISL_LIBRARY isl REQUIRED)
+include(${CMAKE_CURRENT_LIST_DIR}/Isl.cmake)

@@ -13,6 +13,7 @@ foreach(program ${programs})
   add_subdirectory(${folder})
 endforeach()
 
+add_dependencies(check-loopy LoopyCAPI LoopyPlugin)
 file(GLOB commands ${PROJECT_SOURCE_DIR}/tools/loopy-*)
 list(TRANSFORM programs REPLACE "/CMakeLists.txt$" "")
 foreach(folder ${commands} ${programs})

@@ -26,6 +26,7 @@ for name in ("HOME", "CUDA_HOME", "ROCM_PATH"):
         config.environment[name] = os.environ[name]
 
 config.substitutions += [("%python", config.python), ("%source", str(tests.parent)), ("%build", str(build))]
+config.substitutions += [("%cmake", config.cmake), ("%cxx", config.cxx)]
 
 # A test that needs one of these programs says so: `REQUIRES: nvcc`.
 for program in ("gcc", "mpirun", "nvcc", "oclgrind", "spirv-val"):

@@ -1,4 +1,6 @@
 file(GLOB commands CONFIGURE_DEPENDS loopy-*)
 foreach(command ${commands})
   add_subdirectory(${command})
+  get_filename_component(name ${command} NAME)
+  loopy_export(${name} ${name})
 endforeach()

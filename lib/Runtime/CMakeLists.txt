@@ -16,3 +16,6 @@ target_compile_definitions(LoopyRuntimeFiles PRIVATE
 set_source_files_properties(RuntimeFiles.c PROPERTIES OBJECT_DEPENDS
   "${header};${CMAKE_ARCHIVE_OUTPUT_DIRECTORY}/libLoopyRuntime.a")
 add_dependencies(LoopyRuntimeFiles LoopyRuntime)
+
+loopy_export(LoopyRuntime Runtime)
+loopy_export(LoopyRuntimeFiles RuntimeFiles)

@@ -1,32 +1,23 @@
-// Registers everything that the commands offer.
+// Registers the project's dialect and passes.
 
-#include "LoopyDialect/Dialect/Loopy.h"
-#include "LoopyDialect/Tools/Driver.h"
+#include "LoopyDialect/Tools/Registration.h"
+#include "LoopyDialect/Conversion/Lowering.h"
 #include "LoopyDialect/Transforms/TransformOps.h"
-#include "mlir/InitAllDialects.h"
-#include "mlir/InitAllExtensions.h"
-#include "mlir/InitAllPasses.h"
-#include "mlir/Target/LLVMIR/Dialect/All.h"
 
 #include "LoopyDialect/AllPasses.inc"
 
+#include <mutex>
+
 namespace mlir::loopy {
 
-void registerCommandPasses() {
-  registerAllPasses();
-  registerPassGroups();
+void registerLoopyDialect(DialectRegistry &registry) {
+  insertLoweredDialects(registry);
+  registerTransformOps(registry);
 }
 
-void registerCommandDialects(DialectRegistry &registry) {
-  registerAllDialects(registry);
-  registerAllExtensions(registry);
-  registerAllToLLVMIRTranslations(registry);
-  registry.insert<LoopyDialect>();
-  registerTransformOps(registry);
-  // A diagnostic quotes the user's line; a dump of the op would bury it.
-  registry.addExtension(+[](MLIRContext *context, LoopyDialect *) {
-    context->printOpOnDiagnostic(false);
-  });
+void registerLoopyPasses() {
+  static std::once_flag done;
+  std::call_once(done, registerPassGroups);
 }
 
 } // namespace mlir::loopy

@@ -1,5 +1,6 @@
 // Brings a copy of a kernel into the shape that statistics count.
 
+#include "LoopyDialect/Dialect/Diagnostics.h"
 #include "LoopyDialect/Transforms/Prepare.h"
 #include "LoopyDialect/Transforms/ReportPasses.h"
 
@@ -43,7 +44,7 @@ static bool isMarked(InstructionOp instruction) {
 static bool tryToLinearize(KernelOp kernel) {
   std::optional<std::pair<Location, std::string>> cause;
   {
-    ScopedDiagnosticHandler keep(kernel.getContext(), [&](Diagnostic &error) {
+    ThreadDiagnosticHandler keep(kernel.getContext(), [&](Diagnostic &error) {
       if (!cause && error.getSeverity() == DiagnosticSeverity::Error)
         cause = {error.getLocation(), error.str()};
     });

@@ -2,6 +2,7 @@
 
 #include "LoopyDialect/Transforms/KernelPass.h"
 #include "LoopyDialect/Analysis/Match.h"
+#include "LoopyDialect/Dialect/Diagnostics.h"
 
 namespace mlir::loopy {
 
@@ -47,7 +48,7 @@ bool hasMatch(KernelOp kernel, StringRef query) {
   if (query.trim().empty())
     return true;
   // The transformation reports a malformed query when it parses it again.
-  ScopedDiagnosticHandler quiet(kernel.getContext(),
+  ThreadDiagnosticHandler quiet(kernel.getContext(),
                                 [](Diagnostic &) { return success(); });
   FailureOr<Match> match = Match::parse(query, kernel.getLoc());
   return failed(match) ||

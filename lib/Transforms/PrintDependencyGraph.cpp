@@ -3,6 +3,7 @@
 #include "LoopyDialect/Analysis/DependencyGraph.h"
 #include "LoopyDialect/Transforms/KernelPass.h"
 #include "LoopyDialect/Transforms/ReportPasses.h"
+#include "StandardOutput.h"
 
 namespace mlir::loopy {
 
@@ -23,8 +24,7 @@ private:
     if (failed(kernels))
       return failure();
     for (KernelOp op : *kernels)
-      printDependencyGraph(op, llvm::outs());
-    llvm::outs().flush();
+      printWhole([&](raw_ostream &os) { printDependencyGraph(op, os); });
     return success();
   }
 };

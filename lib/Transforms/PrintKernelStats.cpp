@@ -4,6 +4,7 @@
 #include "LoopyDialect/Analysis/Statistics/Report.h"
 #include "LoopyDialect/Transforms/KernelPass.h"
 #include "LoopyDialect/Transforms/ReportPasses.h"
+#include "StandardOutput.h"
 
 namespace mlir::loopy {
 
@@ -153,8 +154,7 @@ LogicalResult PrintKernelStatsPass::transformModule(ModuleOp module) {
   }
   auto *print =
       format == "json" ? printStatisticsAsJSON : printStatisticsAsText;
-  print(kernels, *reporting, llvm::outs());
-  llvm::outs().flush();
+  printWhole([&](raw_ostream &os) { print(kernels, *reporting, os); });
   return success();
 }
 

@@ -4,6 +4,7 @@
 
 #include "LoopyDialect/Analysis/LoopNesting.h"
 #include "LoopyDialect/Conversion/Lowering.h"
+#include "LoopyDialect/Dialect/Diagnostics.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Dialect/Rules.h"
 #include "mlir/IR/Matchers.h"
@@ -152,7 +153,7 @@ static std::string lowerAsWritten(Reference &reference,
                                   const Signatures &scheduled) {
   ModuleOp module = *reference.lowered;
   std::string reason;
-  ScopedDiagnosticHandler collect(module.getContext(), [&](Diagnostic &error) {
+  ThreadDiagnosticHandler collect(module.getContext(), [&](Diagnostic &error) {
     if (reason.empty() && error.getSeverity() == DiagnosticSeverity::Error)
       reason = "the kernel as written cannot run in sequence: " + error.str();
   });
@@ -186,7 +187,7 @@ FailureOr<Reference> buildReference(ModuleOp asWritten, ModuleOp scheduled,
   for (Signature &signature : reference.signatures)
     signature.note = reason;
   // The kernel's own lowering repeats any warning.
-  ScopedDiagnosticHandler quiet(
+  ThreadDiagnosticHandler quiet(
       scheduled.getContext(), [](Diagnostic &message) {
         return success(message.getSeverity() != DiagnosticSeverity::Error);
       });

@@ -8,6 +8,7 @@
 
 #include "LoopyDialect/Conversion/GPUCommon.h"
 #include "LoopyDialect/Conversion/GPUToSPIRV.h"
+#include "LoopyDialect/Dialect/Diagnostics.h"
 
 namespace mlir::loopy {
 
@@ -35,7 +36,7 @@ static FailureOr<DeviceCode> compileForHost(ModuleOp module,
 /// Returns nothing, and reports nothing, for code that SPIR-V cannot express.
 /// Every driver then builds the source.
 static std::string tryCompileToSPIRV(ModuleOp module, bool fastMath) {
-  ScopedDiagnosticHandler ignore(module.getContext(),
+  ThreadDiagnosticHandler ignore(module.getContext(),
                                  [](Diagnostic &) { return success(); });
   FailureOr<SPIRVBinary> binary =
       compileToSPIRV(module, {SPIRVEnvironment::OpenCL, fastMath});
