@@ -316,7 +316,9 @@ LogicalResult Outliner::checkOverlap() {
 LogicalResult Outliner::checkLowering() {
   std::optional<std::pair<Location, std::string>> complaint;
   {
+    bool hasMessages = false;
     ThreadDiagnosticHandler keep(source->getContext(), [&](Diagnostic &error) {
+      hasMessages = true;
       if (!complaint && error.getSeverity() == DiagnosticSeverity::Error)
         complaint = {error.getLocation(), error.str()};
     });
@@ -325,7 +327,7 @@ LogicalResult Outliner::checkLowering() {
       KernelSets sets(getKernel());
       LoopNesting nesting(sets);
       KernelAccesses accesses(sets);
-      if (failed(KernelChecker(accesses, nesting).checkBounds()))
+      if (failed(KernelChecker(accesses, nesting).checkBounds()) || hasMessages)
         getKernel().setUncheckedAttr(atEnd().getStrArrayAttr({"bounds"}));
       complaint.reset();
       OwningOpRef<ModuleOp> trial = ModuleOp::create(source->getLoc());
