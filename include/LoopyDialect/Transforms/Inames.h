@@ -17,6 +17,14 @@ requireInames(KernelOp kernel, ArrayRef<std::string> names, StringRef option);
 /// Whether `kernel` has an iname for each of `names`.
 bool hasInames(KernelOp kernel, ArrayRef<std::string> names);
 
+/// The integer scalar argument called `name`, or null after an error.
+VariableOp requireParameter(KernelOp kernel, const KernelNames &names,
+                            StringRef name);
+
+/// Whether `kernel` is a function or is invoked, so that its signature is
+/// fixed.
+bool isCalled(KernelOp kernel);
+
 /// The tag that `text` asks for, which may also be `like.INAME`, `unused.g` or
 /// `unused.l`. It is null for `for` and for the empty text.
 FailureOr<TagAttr> parseInameTag(KernelOp kernel, StringRef text);
@@ -61,6 +69,11 @@ FailureOr<SmallVector<Value>> duplicateLoops(KernelSets &sets,
                                              ValueRange inames,
                                              ArrayRef<std::string> names,
                                              ReduceOp reduction);
+
+/// Puts `instructions` within `iname` too, if `checkRepeatable` allows it.
+LogicalResult repeatInLoop(KernelOp kernel,
+                           ArrayRef<InstructionOp> instructions, Value iname,
+                           const Twine &action);
 
 /// Erases those of `candidates` that no instruction and no other domain needs.
 /// What they implied for the other inames of their domain still holds.

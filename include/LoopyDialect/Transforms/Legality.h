@@ -65,9 +65,13 @@ struct FormerIname {
   std::string name;
   AffineExpr value;
   SmallVector<std::string> symbols;
+  /// If `value` is null: an isl function whose parameters are the symbols.
+  std::string function;
 
   /// `from` is now called `to`.
   static FormerIname renamed(Value from, Value to);
+  /// The iname called `name` now has the value of `function`.
+  static FormerIname computed(StringRef name, const isl::PwAff &function);
 };
 using FormerInames = SmallVector<FormerIname>;
 
@@ -78,6 +82,25 @@ using FormerInames = SmallVector<FormerIname>;
 LogicalResult
 editKeepingOrder(KernelOp kernel, const Twine &action,
                  function_ref<LogicalResult(FormerInames &)> edit);
+
+/// Succeeds if it makes no difference whether `instructions` run once or in
+/// every iteration of `inames`. They may be within those already.
+LogicalResult checkRepeatable(KernelOp kernel,
+                              ArrayRef<InstructionOp> instructions,
+                              ValueRange inames, const Twine &action);
+
+/// Refuses `action` if `instruction`, which runs over the points `before` of
+/// `inames`, would run over other points `after`. If they differ only where a
+/// whole domain is empty, that is a warning.
+LogicalResult checkSamePoints(KernelSets &sets, InstructionOp instruction,
+                              ValueRange inames, const isl::Set &before,
+                              const isl::Set &after, const Twine &action);
+
+/// The address space that `write` gives its variable with the present tags.
+AddressSpace spaceImpliedBy(const Access &write);
+
+/// Whether a subscript of `access` is computed from `iname`.
+bool isSubscriptedBy(const Access &access, Value iname);
 
 } // namespace mlir::loopy
 

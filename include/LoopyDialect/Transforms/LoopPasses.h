@@ -18,6 +18,19 @@ LogicalResult tagInames(KernelOp kernel, const TagInamesOptions &options);
 LogicalResult untagInames(KernelOp kernel, const UntagInamesOptions &options);
 LogicalResult prioritizeLoops(KernelOp kernel,
                               const PrioritizeLoopsOptions &options);
+LogicalResult chunkIname(KernelOp kernel, const ChunkInameOptions &options);
+LogicalResult joinInames(KernelOp kernel, const JoinInamesOptions &options);
+LogicalResult mapDomain(KernelOp kernel, const MapDomainOptions &options);
+LogicalResult duplicateInames(KernelOp kernel, const DuplicateInamesOptions &options);
+LogicalResult renameIname(KernelOp kernel, const RenameInameOptions &options);
+LogicalResult renameInames(KernelOp kernel, const RenameInamesOptions &options);
+LogicalResult removeUnusedInames(KernelOp kernel, const RemoveUnusedInamesOptions &options);
+LogicalResult privatizeTemporariesWithInames(KernelOp kernel, const PrivatizeTemporariesWithInamesOptions &options);
+LogicalResult unprivatizeTemporariesWithInames(KernelOp kernel, const UnprivatizeTemporariesWithInamesOptions &options);
+LogicalResult blockLoops(KernelOp kernel, const BlockLoopsOptions &options);
+LogicalResult fixParameters(KernelOp kernel, const FixParametersOptions &options);
+LogicalResult assume(KernelOp kernel, const AssumeOptions &options);
+LogicalResult toBatched(KernelOp kernel, const ToBatchedOptions &options);
 
 #define GEN_PASS_REGISTRATION
 #include "LoopyDialect/Transforms/LoopPasses.h.inc"

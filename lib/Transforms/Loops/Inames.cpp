@@ -32,6 +32,33 @@ bool hasInames(KernelOp kernel, ArrayRef<std::string> names) {
                       [&](StringRef name) { return known.findIname(name); });
 }
 
+VariableOp requireParameter(KernelOp kernel, const KernelNames &names,
+                            StringRef name) {
+  VariableOp variable = names.findVariable(name);
+  if (!variable && !names.findIname(name))
+    return names.requireVariable(name);
+  if (variable && variable.isScalarArgument() &&
+      variable.getDtype().isInteger() && !variable.getDtype().isInteger(1))
+    return variable;
+  emitError(kernel.getLoc())
+      << "'" << name.str() << "' is no integer scalar argument";
+  return {};
+}
+
+bool isCalled(KernelOp kernel) {
+  Operation *module = kernel->getParentOp();
+  if (kernel.getFunction() || !module)
+    return kernel.getFunction();
+  return module
+      ->walk<WalkOrder::PreOrder>([&](Operation *op) {
+        auto invoke = dyn_cast<InvokeOp>(op);
+        if (invoke && invoke.getCallee() == kernel.getSymName())
+          return WalkResult::interrupt();
+        return isa<KernelOp>(op) ? WalkResult::skip() : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
 SetVector<Value> loopsOf(Operation *root) {
   SetVector<Value> loops;
   auto collect = [&](Operation *op) {

@@ -15,6 +15,46 @@ FormerIname FormerIname::renamed(Value from, Value to) {
           {nameOf(to).str()}};
 }
 
+FormerIname FormerIname::computed(StringRef name, const isl::PwAff &function) {
+  FormerIname result = {name.str()};
+  isl_pw_aff *named = isl_pw_aff_drop_unused_params(function.copy());
+  for (int at = 0; at < isl_pw_aff_dim(named, isl_dim_param); ++at) {
+    isl::Id id = isl::own(isl_pw_aff_get_dim_id(named, isl_dim_param, at));
+    result.symbols.push_back(nameOf(KernelSets::valueOf(id)).str());
+    std::string symbol = "p" + std::to_string(at);
+    named = isl_pw_aff_set_dim_id(
+        named, isl_dim_param, at,
+        isl_id_alloc(isl_id_get_ctx(id.get()), symbol.c_str(), nullptr));
+  }
+  result.function = isl::toString(isl::own(named));
+  return result;
+}
+
+/// The value of `entry`, given what its symbols stand for.
+static isl::PwAff evaluate(KernelSets &sets, const FormerIname &entry,
+                           ValueRange symbols) {
+  if (entry.value)
+    return sets.affine(entry.value, symbols);
+  isl_pw_aff *function =
+      isl_pw_aff_read_from_str(sets.getContext().get(), entry.function.c_str());
+  for (auto [at, symbol] : llvm::enumerate(symbols))
+    function = isl_pw_aff_set_dim_id(function, isl_dim_param, at,
+                                     sets.id(symbol).release());
+  return isl::own(function);
+}
+
+/// Lanes are taken together, except that each has its own value of a temporary
+/// that they do not subscript. Such lanes are compared as plain loops.
+static void untagLanesWithCopies(KernelOp kernel) {
+  kernel.walk([](StoreOp store) {
+    Access write = {store, nullptr, store.getVariableOp(), store.getIndices()};
+    if (store.getVariableOp().getEffectiveSpace() == AddressSpace::Private)
+      for (Value iname : write.getInames())
+        if (asIname(iname).isLane() && !isSubscriptedBy(write, iname))
+          asIname(iname).removeTagAttr();
+  });
+}
+
 namespace {
 
 /// Checks the pairs of accesses of the old version against the new version.
@@ -71,6 +111,7 @@ OrderComparison::OrderComparison(KernelOp before, KernelOp after,
       variable.replaceAllUsesWith(old.getResult());
   before.getBody()->getOperations().splice(before.getBody()->end(),
                                            after.getBody()->getOperations());
+  untagLanesWithCopies(before);
   flow.emplace(before, instructions);
 }
 
@@ -93,7 +134,7 @@ bool OrderComparison::isRenaming(Value old, Value now,
   if (nameOf(old) == nameOf(now))
     return true;
   const FormerIname *entry = findFormer(old);
-  auto symbol = entry ? dyn_cast<AffineSymbolExpr>(entry->value) : nullptr;
+  auto symbol = entry ? dyn_cast_if_present<AffineSymbolExpr>(entry->value) : nullptr;
   return symbol && entry->symbols[symbol.getPosition()] == nameOf(now) &&
          llvm::none_of(translate(access).getInames(),
                        [&](Value v) { return nameOf(v) == nameOf(old); });
@@ -137,7 +178,7 @@ isl::Set OrderComparison::link(const Access &access, unsigned copy) {
     else if (const FormerIname *entry = findFormer(old))
       set = set &
             isl::eq(sets.of(old),
-                    sets.affine(entry->value,
+                    evaluate(sets, *entry,
                                 llvm::map_to_vector(entry->symbols, lookUp)));
   }
   return sets.rename(set, copy ? access.getInames() : inames, 1);

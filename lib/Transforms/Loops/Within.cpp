@@ -34,6 +34,30 @@ void pinNesting(KernelSets &sets, const LoopUsers &users) {
           nesting.sort(instruction.getWithin()));
 }
 
+LogicalResult repeatInLoop(KernelOp kernel,
+                           ArrayRef<InstructionOp> instructions, Value iname,
+                           const Twine &action) {
+  LoopUsers users = *findLoopUsers(kernel, iname, "");
+  for (InstructionOp instruction : instructions) {
+    if (instruction.isWithin(iname))
+      continue;
+    if (loopsOf(instruction).contains(iname))
+      return emitError(instruction.getLoc())
+             << action << " is not possible: '" << instruction.getName()
+             << "' reduces over or sweeps '" << nameOf(iname) << "'";
+    users.others.push_back(instruction);
+  }
+  if (failed(checkRepeatable(kernel, users.others, iname, action)))
+    return failure();
+  if (asIname(iname).isSequential()) {
+    KernelSets sets(kernel);
+    pinNesting(sets, users);
+  }
+  for (InstructionOp instruction : users.others)
+    instruction.addIname(iname);
+  return success();
+}
+
 /// Gives `copies` the tags of `inames`, and priorities like theirs.
 static void copyAnnotations(KernelOp kernel, ValueRange inames,
                             ValueRange copies) {
