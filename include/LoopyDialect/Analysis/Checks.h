@@ -9,6 +9,10 @@
 
 namespace mlir::loopy {
 
+/// Marks an iname whose iterations a pass proved independent before it made
+/// their accesses opaque. It silences warnings of races, and never an error.
+constexpr StringLiteral independentMark = "loopy.independent";
+
 /// Checks a prepared kernel. What is proved wrong is an error with a witness,
 /// and what cannot be decided is one warning for each variable.
 class KernelChecker {

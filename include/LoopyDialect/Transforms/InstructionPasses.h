@@ -13,15 +13,24 @@ namespace mlir::loopy {
 
 /// Each does what the pass of its name does to one kernel, or reports an error
 /// and leaves the kernel as it was.
-LogicalResult tagInstructions(KernelOp kernel, const TagInstructionsOptions &options);
-LogicalResult setInstructionPriority(KernelOp kernel, const SetInstructionPriorityOptions &options);
-LogicalResult addDependency(KernelOp kernel, const AddDependencyOptions &options);
+LogicalResult tagInstructions(KernelOp kernel,
+                              const TagInstructionsOptions &options);
+LogicalResult
+setInstructionPriority(KernelOp kernel,
+                       const SetInstructionPriorityOptions &options);
+LogicalResult addDependency(KernelOp kernel,
+                            const AddDependencyOptions &options);
 LogicalResult addNosync(KernelOp kernel, const AddNosyncOptions &options);
 LogicalResult addBarrier(KernelOp kernel, const AddBarrierOptions &options);
-LogicalResult removeInstructions(KernelOp kernel, const RemoveInstructionsOptions &options);
-LogicalResult addInamesToInsn(KernelOp kernel, const AddInamesToInsnOptions &options);
-LogicalResult removeInamesFromInsn(KernelOp kernel, const RemoveInamesFromInsnOptions &options);
-LogicalResult addInamesForUnusedHwAxes(KernelOp kernel, const AddInamesForUnusedHwAxesOptions &options);
+LogicalResult removeInstructions(KernelOp kernel,
+                                 const RemoveInstructionsOptions &options);
+LogicalResult addInamesToInsn(KernelOp kernel,
+                              const AddInamesToInsnOptions &options);
+LogicalResult removeInamesFromInsn(KernelOp kernel,
+                                   const RemoveInamesFromInsnOptions &options);
+LogicalResult
+addInamesForUnusedHwAxes(KernelOp kernel,
+                         const AddInamesForUnusedHwAxesOptions &options);
 
 #define GEN_PASS_REGISTRATION
 #include "LoopyDialect/Transforms/InstructionPasses.h.inc"

@@ -21,14 +21,19 @@ LogicalResult prioritizeLoops(KernelOp kernel,
 LogicalResult chunkIname(KernelOp kernel, const ChunkInameOptions &options);
 LogicalResult joinInames(KernelOp kernel, const JoinInamesOptions &options);
 LogicalResult mapDomain(KernelOp kernel, const MapDomainOptions &options);
-LogicalResult duplicateInames(KernelOp kernel, const DuplicateInamesOptions &options);
+LogicalResult duplicateInames(KernelOp kernel,
+                              const DuplicateInamesOptions &options);
 LogicalResult renameIname(KernelOp kernel, const RenameInameOptions &options);
 LogicalResult renameInames(KernelOp kernel, const RenameInamesOptions &options);
-LogicalResult removeUnusedInames(KernelOp kernel, const RemoveUnusedInamesOptions &options);
-LogicalResult privatizeTemporariesWithInames(KernelOp kernel, const PrivatizeTemporariesWithInamesOptions &options);
-LogicalResult unprivatizeTemporariesWithInames(KernelOp kernel, const UnprivatizeTemporariesWithInamesOptions &options);
+LogicalResult removeUnusedInames(KernelOp kernel,
+                                 const RemoveUnusedInamesOptions &options);
+LogicalResult privatizeTemporariesWithInames(
+    KernelOp kernel, const PrivatizeTemporariesWithInamesOptions &options);
+LogicalResult unprivatizeTemporariesWithInames(
+    KernelOp kernel, const UnprivatizeTemporariesWithInamesOptions &options);
 LogicalResult blockLoops(KernelOp kernel, const BlockLoopsOptions &options);
-LogicalResult fixParameters(KernelOp kernel, const FixParametersOptions &options);
+LogicalResult fixParameters(KernelOp kernel,
+                            const FixParametersOptions &options);
 LogicalResult assume(KernelOp kernel, const AssumeOptions &options);
 LogicalResult toBatched(KernelOp kernel, const ToBatchedOptions &options);
 

@@ -39,7 +39,12 @@ LogicalResult KernelChecker::checkRace(const Access &a, const Access &b,
   if (areExempt(a, b))
     return success();
   Estimate conflicts = findConflicts(sets, a, b);
-  if (!conflicts.isExact && warned.contains(b.variable))
+  auto isIndependent = [](Value iname) {
+    return asIname(iname)->hasAttr(independentMark);
+  };
+  if (!conflicts.isExact &&
+      (warned.contains(b.variable) ||
+       (!parallel.empty() && llvm::all_of(parallel, isIndependent))))
     return success();
   isl::Set racing = conflicts.set & concurrent;
   isl::Answer isSafe = isl::isEmpty(racing);

@@ -58,7 +58,9 @@ LogicalResult addDependency(KernelOp kernel,
 
 static bool excludesGroupOf(InstructionOp a, InstructionOp b) {
   return a.getConflicts() && b.getGroups() &&
-         llvm::any_of(*a.getConflicts(), [&](Attribute group) { return llvm::is_contained(*b.getGroups(), group); });
+         llvm::any_of(*a.getConflicts(), [&](Attribute group) {
+           return llvm::is_contained(*b.getGroups(), group);
+         });
 }
 
 LogicalResult addNosync(KernelOp kernel, const AddNosyncOptions &options) {

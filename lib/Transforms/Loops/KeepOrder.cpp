@@ -134,7 +134,8 @@ bool OrderComparison::isRenaming(Value old, Value now,
   if (nameOf(old) == nameOf(now))
     return true;
   const FormerIname *entry = findFormer(old);
-  auto symbol = entry ? dyn_cast_if_present<AffineSymbolExpr>(entry->value) : nullptr;
+  auto symbol =
+      entry ? dyn_cast_if_present<AffineSymbolExpr>(entry->value) : nullptr;
   return symbol && entry->symbols[symbol.getPosition()] == nameOf(now) &&
          llvm::none_of(translate(access).getInames(),
                        [&](Value v) { return nameOf(v) == nameOf(old); });
@@ -176,10 +177,10 @@ isl::Set OrderComparison::link(const Access &access, unsigned copy) {
     if (same && llvm::is_contained(inames, same.getResult()))
       set = set & isl::eq(sets.of(old), sets.of(same));
     else if (const FormerIname *entry = findFormer(old))
-      set = set &
-            isl::eq(sets.of(old),
-                    evaluate(sets, *entry,
-                                llvm::map_to_vector(entry->symbols, lookUp)));
+      set =
+          set & isl::eq(sets.of(old),
+                        evaluate(sets, *entry,
+                                 llvm::map_to_vector(entry->symbols, lookUp)));
   }
   return sets.rename(set, copy ? access.getInames() : inames, 1);
 }

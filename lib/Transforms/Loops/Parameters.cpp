@@ -20,7 +20,8 @@ namespace mlir::loopy {
 static std::optional<knl::Literal> parseNumber(MLIRContext *context,
                                                StringRef text) {
   size_t sign = text.find_last_of("+-");
-  while (sign && sign != StringRef::npos && llvm::toLower(text[sign - 1]) == 'e')
+  while (sign && sign != StringRef::npos &&
+         llvm::toLower(text[sign - 1]) == 'e')
     sign = text.take_front(sign).find_last_of("+-");
   if (sign && sign != StringRef::npos) {
     if (!text.ends_with("j"))
@@ -117,9 +118,9 @@ static LogicalResult fixInSets(KernelOp kernel, Value variable,
       return failure();
   for (AssumeOp fact : kernel.list<AssumeOp>())
     fact.erase();
-  addAssumption(sets, isl::coalesce(
-                          stays ? facts
-                                : isl::projectOut(facts, sets.id(variable))));
+  addAssumption(
+      sets,
+      isl::coalesce(stays ? facts : isl::projectOut(facts, sets.id(variable))));
   return success();
 }
 
@@ -199,8 +200,8 @@ LogicalResult fixParameters(KernelOp kernel,
 /// The names in constraints that are neither isl's words nor quantified.
 static SmallVector<StringRef> freeNames(StringRef text) {
   static constexpr StringLiteral words[] = {
-      "and",     "ceil", "ceild", "false", "floor", "floord",
-      "implies", "max",  "min",   "mod",   "not",   "or",     "true"};
+      "and", "ceil", "ceild", "false", "floor", "floord", "implies",
+      "max", "min",  "mod",   "not",   "or",    "true"};
   auto isLetter = [](char c) { return llvm::isAlpha(c) || c == '_'; };
   SetVector<StringRef> names, quantified;
   bool isBinding = false;
@@ -232,8 +233,8 @@ LogicalResult assume(KernelOp kernel, const AssumeOptions &options) {
   SmallVector<StringRef> names = freeNames(text);
   std::string whole =
       "[" + llvm::join(names, ", ") + "] -> { : " + text.str() + " }";
-  isl::Set fact = isl::own(
-      isl_set_read_from_str(sets.getContext().get(), whole.c_str()));
+  isl::Set fact =
+      isl::own(isl_set_read_from_str(sets.getContext().get(), whole.c_str()));
   if (!fact)
     return emitError(kernel.getLoc())
            << "'" << text << "' is no affine constraint in isl syntax";

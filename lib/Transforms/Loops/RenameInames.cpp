@@ -187,12 +187,12 @@ static LogicalResult fuseLoops(KernelOp kernel, Value old, Value target,
   old.replaceAllUsesWith(target);
   old.getDefiningOp()->erase();
   sets.refresh();
-  return success(
-      !checksDomains || llvm::all_of(*statements, [&](const Statement &s) {
-        return succeeded(checkSamePoints(sets, s.instruction, s.inames,
-                                         s.points, sets.instances(s.inames),
-                                         action));
-      }));
+  return success(!checksDomains ||
+                 llvm::all_of(*statements, [&](const Statement &s) {
+                   return succeeded(
+                       checkSamePoints(sets, s.instruction, s.inames, s.points,
+                                       sets.instances(s.inames), action));
+                 }));
 }
 
 static LogicalResult renameOnto(KernelOp kernel, InameOp old, InameOp target,
@@ -235,20 +235,15 @@ LogicalResult renameIname(KernelOp kernel, const RenameInameOptions &options) {
   }
   if (failed(names.claimName(options.newIname)))
     return failure();
-  return editLoopsWithin(
-      kernel, old.getResult(), options.within,
-      "renaming '" + options.oldIname + "' in only some instructions",
-      [&](KernelSets &sets, ValueRange inames) {
-        InameOp iname = asIname(inames[0]);
-        iname.setName(options.newIname);
-        if (!options.preserveTags)
-          iname.removeTagAttr();
-        // The text of the domain has the name too.
-        DomainOp home = sets.domainOf(iname);
-        sets.replaceDomain(home, llvm::to_vector(home.getInames()),
-                           sets.domain(home));
-        return success();
-      });
+  return editLoopsWithin(kernel, old.getResult(), options.within,
+                         "renaming '" + options.oldIname +
+                             "' in only some instructions",
+                         [&](KernelSets &sets, ValueRange inames) {
+                           renameInPlace(sets, inames[0], options.newIname);
+                           if (!options.preserveTags)
+                             asIname(inames[0]).removeTagAttr();
+                           return success();
+                         });
 }
 
 LogicalResult renameInames(KernelOp kernel,

@@ -46,7 +46,8 @@ LogicalResult checkSamePoints(KernelSets &sets, InstructionOp instruction,
       ((before - after) | (after - before)) & sets.assumptions();
   if (isl::isEmpty(differing) == isl::Answer::Yes)
     return success();
-  isl::Set whileBothRun = differing & isl::projectOut(before, sets.ids(inames)) &
+  isl::Set whileBothRun = differing &
+                          isl::projectOut(before, sets.ids(inames)) &
                           isl::projectOut(after, sets.ids(inames));
   isl::Answer onlyIfEmpty = isl::isEmpty(whileBothRun);
   if (onlyIfEmpty == isl::Answer::GaveUp)

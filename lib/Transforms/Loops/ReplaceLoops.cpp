@@ -1,5 +1,6 @@
 // Replaces inames by others everywhere, or erases them.
 
+#include "LoopyDialect/Analysis/Checks.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Dialect/Rules.h"
 #include "LoopyDialect/Transforms/Inames.h"
@@ -136,6 +137,9 @@ FailureOr<SplitLoops> splitLoop(KernelSets &sets, Value iname, int64_t length,
     Value start = arith::MulIOp::create(builder, loc, outer, step);
     return arith::AddIOp::create(builder, loc, inner, start);
   };
+  if (Attribute mark = asIname(iname)->getDiscardableAttr(independentMark))
+    for (Value half : halves)
+      asIname(half)->setDiscardableAttr(independentMark, mark);
   if (failed(replaceLoops(sets, iname, halves, relation, build)))
     return failure();
   return SplitLoops{asIname(outer), asIname(inner)};

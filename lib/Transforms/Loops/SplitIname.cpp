@@ -3,6 +3,7 @@
 #include "Halves.h"
 #include "LoopyDialect/Transforms/KernelPass.h"
 #include "LoopyDialect/Transforms/LoopPasses.h"
+#include "Parallelism.h"
 #include "Within.h"
 
 namespace mlir::loopy {
@@ -11,8 +12,11 @@ namespace mlir::loopy {
 #include "LoopyDialect/Transforms/LoopPasses.h.inc"
 
 LogicalResult splitIname(KernelOp kernel, const SplitInameOptions &options) {
-  if (failed(checkSize(kernel, "inner-length", options.innerLength)))
+  if ((options.innerLength || !options.iname.empty()) &&
+      failed(checkSize(kernel, "inner-length", options.innerLength)))
     return failure();
+  if (options.iname.empty())
+    return splitParallelIname(kernel, options);
   return divideIname(
       kernel, HalvesOptions(options),
       [&](KernelSets &sets, Value iname, StringRef outer, StringRef inner) {

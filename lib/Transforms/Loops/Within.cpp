@@ -103,6 +103,14 @@ LogicalResult editLoopsWithin(KernelOp kernel, ValueRange inames,
   });
 }
 
+void renameInPlace(KernelSets &sets, Value iname, StringRef name) {
+  asIname(iname).setName(name);
+  for (Operation *user : llvm::to_vector(iname.getUsers()))
+    if (auto domain = dyn_cast<DomainOp>(user))
+      sets.replaceDomain(domain, llvm::to_vector(domain.getInames()),
+                         sets.domain(domain));
+}
+
 FailureOr<std::string> chooseName(KernelNames &names, StringRef wanted,
                                   const Twine &fallback) {
   if (wanted.empty())

@@ -29,6 +29,9 @@ LogicalResult editLoopsWithin(KernelOp kernel, ValueRange inames,
                               StringRef within, const Twine &action,
                               LoopEdit edit);
 
+/// Renames an iname, also in the text of the domains.
+void renameInPlace(KernelSets &sets, Value iname, StringRef name);
+
 /// Reserves `wanted`, or a free name like `fallback` if that is empty.
 FailureOr<std::string> chooseName(KernelNames &names, StringRef wanted,
                                   const Twine &fallback);
