@@ -122,16 +122,15 @@ Status Kernel::run(const Binding &binding, const loopy_options &options,
   return {};
 }
 
-/// At least 5 runs, and up to 1,000 while they are quick.
-static bool needsMoreRuns(size_t runs,
+static bool needsMoreRuns(size_t runs, Kernel::Effort effort,
                           std::chrono::steady_clock::time_point start) {
-  constexpr std::chrono::milliseconds budget(500);
-  return runs < 5 ||
-         (runs < 1000 && std::chrono::steady_clock::now() - start < budget);
+  return runs < effort.leastRuns ||
+         (runs < 1000 &&
+          std::chrono::steady_clock::now() - start < effort.budget);
 }
 
 Status Kernel::measure(const Binding &binding, loopy_options options,
-                       std::vector<double> &seconds) const {
+                       std::vector<double> &seconds, Effort effort) const {
   std::vector<Buffer> buffers;
   LOOPY_TRY(pack(binding, buffers));
   std::vector<loopy_argument> arguments = toArguments(buffers);
@@ -156,7 +155,7 @@ Status Kernel::measure(const Binding &binding, loopy_options options,
   options.flags |= LOOPY_ON_DEVICE;
   LOOPY_TRY(call(arguments, options));
   for (auto start = std::chrono::steady_clock::now();
-       needsMoreRuns(seconds.size(), start);) {
+       needsMoreRuns(seconds.size(), effort, start);) {
     // What is updated in place starts each run from the same values.
     for (size_t i = 0; i < buffers.size(); ++i)
       if (signature.arguments[i].isInput && signature.arguments[i].isOutput)

@@ -5,11 +5,19 @@
 
 #include "Bind.h"
 
+#include <chrono>
+
 namespace mlir::loopy::runtime {
 
 class Kernel {
 public:
   enum class Version : uint8_t { Compiled, Reference };
+  /// How long to measure: so many runs, and up to 1,000 within the budget.
+  struct Effort {
+    size_t leastRuns;
+    std::chrono::milliseconds budget;
+  };
+  static constexpr Effort fullEffort = {5, std::chrono::milliseconds(500)};
 
   Kernel() = default;
   Kernel(const Kernel &) = delete;
@@ -28,7 +36,8 @@ public:
 
   /// Times repeated runs on arrays that stay on the device.
   Status measure(const Binding &binding, loopy_options options,
-                 std::vector<double> &seconds) const;
+                 std::vector<double> &seconds,
+                 Effort effort = fullEffort) const;
 
 private:
   Status choose(const std::string &name);

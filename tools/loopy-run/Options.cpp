@@ -23,6 +23,7 @@ OPTIONS:
   --output-dir DIR  Write DIR/NAME.npy for each output, instead of a summary.
   --check           Compare with the kernel as written, run in sequence.
   --bench           Print the median time without transfers.
+  --tune            Search the block sizes that are not given, and use the best.
   --kernel NAME     The entry point, where there are several.
   --device N        The device. The default is the rank on this node under MPI
                     or Slurm, modulo the number of devices, and otherwise 0.
@@ -94,6 +95,8 @@ static bool *findSwitch(std::string_view flag, Options &options) {
     return &options.check;
   if (flag == "bench")
     return &options.bench;
+  if (flag == "tune")
+    return &options.tune;
   return flag == "help" || flag == "h" ? &options.help : nullptr;
 }
 

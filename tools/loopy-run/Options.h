@@ -21,6 +21,7 @@ struct Options {
   bool random = false;
   bool check = false;
   bool bench = false;
+  bool tune = false;
   bool help = false;
 };
 

@@ -6,6 +6,7 @@
 #include "ParseValue.h"
 #include "Process.h"
 #include "Report.h"
+#include "Tune.h"
 
 #include <algorithm>
 #include <iostream>
@@ -108,6 +109,8 @@ static Status run(const std::vector<std::string> &words) {
   const Signature &signature = kernel.getSignature();
   NamedArrays given;
   LOOPY_TRY(readArguments(signature, options, given));
+  if (options.tune)
+    LOOPY_TRY(tune(kernel, options, given));
   Binding binding;
   LOOPY_TRY(bindArguments(signature, given, options.random, binding));
   LOOPY_TRY(runOnce(options, kernel, reference, binding));
