@@ -11,7 +11,8 @@ static SmallVector<Value> delinearize(OpBuilder &builder, Location loc,
                                       Value position, const Layout &layout) {
   SmallVector<Value> subscripts(layout.extents.size());
   SmallVector<AffineExpr> strides = layout.getStrides();
-  for (unsigned axis : llvm::reverse(layout.getAxisOrder())) {
+  SmallVector<unsigned> order = layout.getAxisOrder();
+  for (unsigned axis : llvm::reverse(order)) {
     subscripts[axis] = position;
     if (strides[axis] == 1)
       continue;

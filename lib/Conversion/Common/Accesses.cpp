@@ -70,7 +70,8 @@ Value Statements::positionOf(VariableOp variable, ValueRange indices,
   if (isLinear)
     return math.add(valueOf(indices[0]).re, position);
   SmallVector<AffineExpr> strides = layout.getStrides();
-  for (unsigned axis : llvm::reverse(layout.getAxisOrder())) {
+  SmallVector<unsigned> order = layout.getAxisOrder();
+  for (unsigned axis : llvm::reverse(order)) {
     Value index = valueOf(indices[axis]).re;
     position = math.add(position,
                         math.mul(index, extentValue(variable, strides[axis])));
