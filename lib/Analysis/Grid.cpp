@@ -66,8 +66,15 @@ Grid::Grid(KernelSets &sets, LaunchOp launch)
     return std::pair(a.isLocal(), a.tag.getNumber()) <
            std::pair(b.isLocal(), b.tag.getNumber());
   });
-  for (Axis &axis : axes)
+  for (Axis &axis : axes) {
+    // What runs once along an axis does so even if its inames have no points.
+    auto needsIndex = [&](InstructionOp instruction) {
+      return instruction.getPartial() && axis.runsOnce(instruction);
+    };
+    axis.extent = sets.constant(
+        axis.isLocal() || llvm::any_of(instructionsUnder(launch), needsIndex));
     measure(axis);
+  }
 }
 
 /// `function` where it is defined, and 0 elsewhere.
@@ -87,7 +94,6 @@ static isl::PwAff onlyPiece(const isl::PwAff &function) {
 }
 
 void Grid::measure(Axis &axis) {
-  axis.extent = sets.constant(axis.isLocal());
   for (Value iname : axis.inames) {
     auto [least, greatest] = sets.constantBounds(iname);
     isl::PwAff lower, extent;

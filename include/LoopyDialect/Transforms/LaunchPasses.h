@@ -18,6 +18,10 @@ LogicalResult
 saveAndReloadTemporaries(KernelOp kernel,
                          const SaveAndReloadTemporariesOptions &options = {});
 
+/// Does the same for a prepared kernel whose global barriers are all `partial`.
+/// Reductions add those, and their users never asked for a second launch.
+LogicalResult saveAcrossAddedBarriers(KernelOp kernel);
+
 } // namespace mlir::loopy
 
 #endif

@@ -5,7 +5,18 @@
 
 namespace mlir::loopy {
 
-static LogicalResult checkAxis(const Grid &grid, const Grid::Axis &axis) {
+/// Whether `tag` is an axis that a reduction has used up in an earlier launch.
+static bool isReducedAway(LaunchOp launch, TagAttr tag) {
+  return llvm::all_of(instructionsUnder(launch),
+                      [](InstructionOp op) {
+                        return op.getPartial() || op.getBarrier();
+                      }) &&
+         llvm::any_of(launch->getParentOfType<KernelOp>().getOps<InameOp>(),
+                      [&](InameOp iname) { return iname.getTagAttr() == tag; });
+}
+
+static LogicalResult checkAxis(LaunchOp launch, const Grid &grid,
+                               const Grid::Axis &axis) {
   Value first = axis.inames.front();
   unsigned number = axis.tag.getNumber();
   if (number > 2)
@@ -14,9 +25,11 @@ static LogicalResult checkAxis(const Grid &grid, const Grid::Axis &axis) {
            << ", but hardware has only the axes 0, 1 and 2";
   TagAttr previous =
       TagAttr::get(first.getContext(), axis.tag.getKind(), number - 1);
-  if (number && llvm::none_of(grid.getAxes(), [&](const Grid::Axis &other) {
-        return other.tag == previous;
-      }))
+  if (number &&
+      llvm::none_of(
+          grid.getAxes(),
+          [&](const Grid::Axis &other) { return other.tag == previous; }) &&
+      !isReducedAway(launch, previous))
     return emitError(first.getLoc())
            << "'" << nameOf(first) << "' is tagged " << axis.tag.str()
            << ", but no iname of its launch is tagged " << previous.str();
@@ -86,7 +99,7 @@ static LogicalResult checkGroupReduction(GroupReduceOp reduce,
 
 LogicalResult KernelChecker::checkAxes(LaunchOp launch, const Grid &grid) {
   for (const Grid::Axis &axis : grid.getAxes())
-    if (failed(checkAxis(grid, axis)))
+    if (failed(checkAxis(launch, grid, axis)))
       return failure();
   for (InstructionOp instruction : instructionsUnder(launch)) {
     if (instruction.getBody()->empty() || instruction.getBarrier())

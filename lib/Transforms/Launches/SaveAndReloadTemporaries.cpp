@@ -311,8 +311,7 @@ static void pinToLaunches(KernelOp kernel, const Transfers &transfers) {
 }
 
 static LogicalResult saveAndReload(KernelOp kernel) {
-  dropSchedule(kernel);
-  if (failed(prepareKernel(kernel)) || failed(linearize(kernel)))
+  if (failed(linearize(kernel)))
     return failure();
   Additions additions(kernel);
   Transfers transfers;
@@ -332,7 +331,22 @@ saveAndReloadTemporaries(KernelOp kernel,
     return emitError(kernel.getLoc())
            << "cannot save the temporaries of the function '"
            << kernel.getSymName() << "', which has no launches of its own";
-  return editOrRestore(kernel, [&] { return saveAndReload(kernel); });
+  return editOrRestore(kernel, [&] {
+    dropSchedule(kernel);
+    return failed(prepareKernel(kernel)) ? failure() : saveAndReload(kernel);
+  });
+}
+
+LogicalResult saveAcrossAddedBarriers(KernelOp kernel) {
+  auto barriers = llvm::filter_to_vector(
+      kernel.getOps<InstructionOp>(), [](InstructionOp instruction) {
+        BarrierOp barrier = instruction.getBarrier();
+        return barrier && barrier.isGlobal();
+      });
+  if (barriers.empty() || kernel.getSchedule() ||
+      !llvm::all_of(barriers, [](InstructionOp op) { return op.getPartial(); }))
+    return success();
+  return saveAndReload(kernel);
 }
 
 namespace {

@@ -6,6 +6,7 @@
 #include "LoopyDialect/Transforms/AutomaticAxes.h"
 #include "LoopyDialect/Transforms/CallPasses.h"
 #include "LoopyDialect/Transforms/KernelPass.h"
+#include "LoopyDialect/Transforms/LaunchPasses.h"
 #include "LoopyDialect/Transforms/PreparePasses.h"
 #include "LoopyDialect/Transforms/ReductionPasses.h"
 #include "Stages.h"
@@ -58,7 +59,8 @@ static LogicalResult scheduleKernel(KernelOp kernel, bool withChecks) {
 
   if ((runs("bounds") && failed(checker.checkBounds())) ||
       (runs("order") && failed(checker.checkOrder())) ||
-      (!kernel.getSchedule() && failed(buildLoopTree(sets, nesting))))
+      (!kernel.getSchedule() && failed(buildLoopTree(sets, nesting))) ||
+      (withChecks && failed(checkLiveAcrossLaunches(kernel))))
     return failure();
   WalkResult result =
       kernel.getSchedule().walk([&](LaunchOp launch) -> WalkResult {
@@ -79,10 +81,9 @@ LogicalResult linearize(KernelOp kernel) {
 }
 
 LogicalResult finalizeKernel(KernelOp kernel) {
-  if (failed(prepareKernel(kernel)) ||
-      failed(scheduleKernel(kernel, /*withChecks=*/true)))
+  if (failed(prepareKernel(kernel)) || failed(saveAcrossAddedBarriers(kernel)))
     return failure();
-  return checkLiveAcrossLaunches(kernel);
+  return scheduleKernel(kernel, /*withChecks=*/true);
 }
 
 namespace {
@@ -98,8 +99,10 @@ struct PrepareKernelPass
 struct LinearizePass : KernelPass<impl::LinearizeBase<LinearizePass>> {
   using KernelPass::KernelPass;
   LogicalResult transform(KernelOp kernel) override {
-    return success(kernel.getFunction() || (succeeded(prepareKernel(kernel)) &&
-                                            succeeded(linearize(kernel))));
+    return success(kernel.getFunction() ||
+                   (succeeded(prepareKernel(kernel)) &&
+                    succeeded(saveAcrossAddedBarriers(kernel)) &&
+                    succeeded(linearize(kernel))));
   }
 };
 

@@ -43,6 +43,10 @@ GroupResults::create(Additions &additions, Location loc, ValueRange outer,
         AddressSpace::Global, results.layout));
   if (failed(results.createInames(additions, outer, groups)))
     return failure();
+  // Whatever shares one of the two launches did not ask for its axes.
+  for (auto instruction : sets.getKernel().getOps<InstructionOp>())
+    if (!instruction.getBarrier())
+      instruction.setPartial(true);
   return results;
 }
 
@@ -88,11 +92,6 @@ LogicalResult GroupResults::createInames(Additions &additions, ValueRange outer,
       isl::lt(sets.of(item), sets.constant(width)) &
       isl::eq(sets.of(last), sets.of(inames.back()) * width + sets.of(item));
   inames.push_back(item);
-  // Whatever shares the second launch did not ask for this axis.
-  for (auto instruction : sets.getKernel().getOps<InstructionOp>())
-    if (llvm::none_of(instruction.getWithin(),
-                      [](Value v) { return asIname(v).isLocal(); }))
-      instruction.setPartial(true);
   return additions.addDomain(loc, inames, outer,
                              isl::projectOut(points, sets.id(last)));
 }

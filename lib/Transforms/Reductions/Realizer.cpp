@@ -233,6 +233,7 @@ InstructionOp Realizer::barrierAfter(InstructionOp store) {
   }
   barriers.push_back(additions.addInstruction(
       current, current.getName() + "_barrier", loops, store.getResult()));
+  barriers.back().setPartial(true);
   auto builder = OpBuilder::atBlockEnd(barriers.back().getBody());
   BarrierOp::create(builder, store.getLoc(), Scope::Global);
   return barriers.back();
