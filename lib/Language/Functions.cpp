@@ -117,14 +117,16 @@ bool isBuiltIn(MLIRContext *context, StringRef name) {
          symbolizeReductionKind(name) || name == "make_tuple";
 }
 
-/// Reads `sum` or `segmented(sum)`.
+/// Reads `sum`, `segmented(sum)` or `least_index(argmin)`.
 static std::optional<ReductionKind> readKind(const Expr &kind) {
   if (kind.is(Expr::Kind::Name))
     return symbolizeReductionKind(kind.text);
-  if (!kind.is(Expr::Kind::Call) || kind.text != "segmented" ||
-      kind.operands.size() != 1)
+  if (!kind.is(Expr::Kind::Call) || kind.operands.size() != 1)
     return std::nullopt;
-  return symbolizeReductionKind(("segmented_" + kind.operands[0].text).str());
+  StringRef inner = kind.operands[0].text;
+  if (kind.text == "least_index" && inner.starts_with("arg"))
+    return symbolizeReductionKind(inner);
+  return symbolizeReductionKind((kind.text + "_" + inner).str());
 }
 
 std::optional<Reduction> Reduction::match(const Expr &call) {
@@ -138,8 +140,12 @@ std::optional<Reduction> Reduction::match(const Expr &call) {
   ArrayRef<Expr> operands = call.operands.drop_front(first + 1);
   if (operands.size() == 1)
     operands = operands[0].asList();
-  return Reduction{*kind, &call.operands[first], operands,
-                   call.text == "simul_reduce", call.text == "group_reduce"};
+  return Reduction{*kind,
+                   &call.operands[first],
+                   operands,
+                   call.text == "simul_reduce",
+                   call.text == "group_reduce",
+                   first && call.operands[0].text == "least_index"};
 }
 
 } // namespace mlir::loopy::knl

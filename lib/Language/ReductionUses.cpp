@@ -17,12 +17,39 @@ bool ExpressionBuilder::isPlainExtremum(const Expr &call) const {
                                           llvm::is_contained(loops, iname));
 }
 
+/// The reduction with two results that is the only operand of `outer`, if any.
+static std::optional<Reduction> pairedOperand(const Reduction &outer) {
+  if (outer.operands.size() != 1 || !hasTwoResults(outer.kind))
+    return std::nullopt;
+  std::optional<Reduction> inner = Reduction::match(outer.operands[0]);
+  return inner && hasTwoResults(inner->kind) ? inner : std::nullopt;
+}
+
 ExpressionBuilder::Operands
 ExpressionBuilder::visitReduced(const Reduction &reduction) {
   llvm::SaveAndRestore outside(isInSubscript, false);
   Operands operands;
-  if (failed(visitAll(reduction.operands, operands)))
+  if (std::optional<Reduction> inner = pairedOperand(reduction))
+    operands = visitReduction(reduction.operands[0], *inner, 2);
+  else if (failed(visitAll(reduction.operands, operands)))
     return {};
+  bool isOrdered =
+      llvm::is_contained({ReductionKind::Min, ReductionKind::Max,
+                          ReductionKind::ArgMin, ReductionKind::ArgMax},
+                         reduction.kind);
+  if (isOrdered && !operands.empty() && operands[0].type.isComplex()) {
+    error(reduction.operands[0])
+        << "'" << stringifyReductionKind(reduction.kind)
+        << "' cannot compare complex numbers";
+    return {};
+  }
+  for (const Operand &extra : ArrayRef(operands).drop_front(!operands.empty()))
+    if (!extra.type.isInteger()) {
+      error(reduction.operands.back())
+          << "the index or flag of '" << stringifyReductionKind(reduction.kind)
+          << "' must be an integer, not " << dtypeName(extra.type.dtype);
+      return {};
+    }
   bool isLogical = reduction.kind == ReductionKind::Any ||
                    reduction.kind == ReductionKind::All;
   for (auto [position, operand] : llvm::enumerate(operands)) {
@@ -43,7 +70,7 @@ ExpressionBuilder::Operands
 ExpressionBuilder::visitReduction(const Expr &call, const Reduction &reduction,
                                   unsigned count) {
   size_t results = hasTwoResults(reduction.kind) ? 2 : 1;
-  size_t given = reduction.operands.size();
+  size_t given = pairedOperand(reduction) ? 2 : reduction.operands.size();
   StringRef name = stringifyReductionKind(reduction.kind);
   if (given < results || (given > results && !reduction.isAcrossGroup)) {
     error(call) << "'" << name << "' reduces " << results
@@ -72,6 +99,8 @@ ExpressionBuilder::visitReduction(const Expr &call, const Reduction &reduction,
   if (operands.empty())
     return {};
   create<YieldOp>(valuesOf(operands));
+  if (reduction.keepsLeastIndex)
+    reduce->setDiscardableAttr(tiesByIndex, builder.getUnitAttr());
   reduce.setSimul(reduction.isSimultaneous);
   reduce.setIsUnsigned(operands[0].type.dtype.isUnsignedInteger());
   for (auto [operand, value] : llvm::zip(operands, reduce.getResults())) {
@@ -87,7 +116,7 @@ ExpressionBuilder::visitGroupReduction(const Expr &call,
   SmallVector<int64_t> axes;
   for (const Expr &axis : reduction.over->asList())
     if (!axis.is(Expr::Kind::Number) ||
-        axis.text.getAsInteger(10, axes.emplace_back())) {
+        axis.text.getAsInteger(10, axes.emplace_back()) || axes.back() > 2) {
       error(axis) << "expected the number of a local axis";
       return {};
     }

@@ -7,6 +7,10 @@
 
 namespace mlir::loopy {
 
+/// Marks an `argmin` or `argmax` whose inames are no longer in the order that
+/// decides ties. Of equal values it keeps the one with the least index.
+constexpr StringLiteral tiesByIndex = "loopy.ties_by_index";
+
 /// Whether the reduction has a second result: an index or a segment flag.
 bool hasTwoResults(ReductionKind kind);
 

@@ -59,6 +59,8 @@ struct Reduction {
   const Expr *over;
   ArrayRef<Expr> operands;
   bool isSimultaneous = false, isAcrossGroup = false;
+  /// Whether the kind is written `least_index(argmin)` or likewise.
+  bool keepsLeastIndex = false;
 
   /// The parts of `call`, if it has such a form.
   static std::optional<Reduction> match(const Expr &call);

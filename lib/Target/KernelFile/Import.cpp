@@ -46,6 +46,19 @@ std::vector<Indices> findComponents(ArrayRef<Indices> edges) {
   return components;
 }
 
+/// Runs those verifiers that the text can make fail. The others would take
+/// longer than all of importing.
+LogicalResult KernelImporter::verifyText() {
+  for (Instruction &instruction : instructions) {
+    if (instruction.uses.isCollective)
+      return verify(kernel);
+    if (!instruction.uses.reduced.empty() &&
+        failed(instruction.op.verifyRegions()))
+      return failure();
+  }
+  return kernel.verifyRegions();
+}
+
 LogicalResult KernelImporter::import() {
   if (!syntax.unchecked.empty())
     kernel.setUncheckedAttr(builder.getStrArrayAttr(syntax.unchecked));
@@ -63,9 +76,14 @@ LogicalResult KernelImporter::import() {
       failed(buildInstructions()) || failed(checkParameterTypes()))
     return failure();
   eraseUnusedRules(kernel);
-  eraseUnusedExpressions(kernel);
-  if (failed(addDependencies()) || failed(addNosync()) ||
-      failed(verify(kernel)))
+  if (llvm::any_of(instructions, [](Instruction &i) {
+        return i.callee || i.uses.mayDiscard;
+      }))
+    eraseUnusedExpressions(kernel);
+  for (auto &op : llvm::make_early_inc_range(*kernel.getBody()))
+    if (op.hasTrait<OpTrait::ConstantLike>() && op.use_empty())
+      op.erase();
+  if (failed(addDependencies()) || failed(addNosync()) || failed(verifyText()))
     return failure();
 
   SmallVector<VariableOp> unshaped;
@@ -137,6 +155,7 @@ OwningOpRef<ModuleOp> importKernelFile(StringRef text, StringRef fileName,
   if (knl::parseFile(source, kernels) ||
       failed(knl::importKernels(source, kernels, *module)))
     return nullptr;
+  assert(succeeded(verify(*module)) && "the importer built invalid ops");
   return module;
 }
 

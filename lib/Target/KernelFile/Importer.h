@@ -69,6 +69,9 @@ private:
     /// The inames of `min(i, x)` that were taken for reductions.
     Indices doubtful;
     bool hasRules = false;
+    /// Whether there is a `group_reduce`, and an `imag`, which may have no use
+    /// for its argument.
+    bool isCollective = false, mayDiscard = false;
   };
   struct Instruction {
     const Statement *syntax;
@@ -94,6 +97,8 @@ private:
   };
 
   InFlightDiagnostic error(StringRef at) const { return source.error(at); }
+
+  LogicalResult verifyText();
 
   // Symbols.cpp
   LogicalResult define(StringRef name, Symbol::Kind kind, unsigned index);

@@ -155,9 +155,10 @@ static ParseResult parseVariables(Parser &parser, Declaration::Kind kind,
       (parser.takeIf("[") &&
        parser.parseItems("]", variable.shape.emplace(), true)))
     return failure();
-  SmallVector<StringRef, 12> keys = {"order", "axes", "axis_names"};
+  SmallVector<StringRef, 12> keys = {"order", "axes", "axis_names", "strides",
+                                     "offset"};
   if (kind != Declaration::Kind::Table)
-    keys.append({"strides", "offset", "atomic"});
+    keys.push_back("atomic");
   if (kind == Declaration::Kind::Argument)
     keys.append({"input", "output"});
   if (kind == Declaration::Kind::Temporary)

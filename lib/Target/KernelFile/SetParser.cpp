@@ -41,6 +41,8 @@ private:
   isl::Id idOf(StringRef name, bool isExistential) const;
   isl::PwAff valueOf(const isl::Id &id) const;
   isl::PwAff lookUp(StringRef name);
+  /// Takes `keyword`, unless the set has listed a name that is spelled so.
+  bool takeKeyword(StringRef keyword);
 
   isl::Set parseDisjunct(bool isFirst);
   isl::Set parseTuple(bool isFirst);
@@ -91,6 +93,11 @@ StringRef SetParser::take() {
 
 bool SetParser::takeIf(StringRef spelling) {
   return token.is(spelling) && (take(), true);
+}
+
+bool SetParser::takeKeyword(StringRef keyword) {
+  return token.is(keyword) && !llvm::is_contained(result.inames, keyword) &&
+         !llvm::is_contained(result.parameters, keyword) && takeIf(keyword);
 }
 
 void SetParser::expect(StringRef spelling) {
@@ -242,11 +249,11 @@ isl::Set SetParser::parseLiteral() {
     return {};
   if (takeIf("not") || takeIf("!"))
     return universe() - parseLiteral();
-  if (takeIf("true"))
+  if (takeKeyword("true"))
     return universe();
-  if (takeIf("false"))
+  if (takeKeyword("false"))
     return universe() - universe();
-  if (takeIf("exists"))
+  if (takeKeyword("exists"))
     return parseExists();
   if (!token.is("(") || !bracketHoldsFormula())
     return parseComparisons();

@@ -192,6 +192,8 @@ LogicalResult KernelImporter::scanCall(const Expr &call, Scope &scope,
     else
       uses.doubtful.push_back(*iname);
   }
+  uses.mayDiscard |= call.text == "imag";
+  uses.isCollective |= reduction && reduction->isAcrossGroup;
   if (!reduction)
     return scanAll(call.operands, scope, uses);
   if (reduction->isAcrossGroup)
@@ -213,6 +215,8 @@ LogicalResult KernelImporter::scanRule(StringRef use, unsigned rule,
     ruleUses[rule] = std::move(found);
   }
   uses.hasRules = true;
+  uses.mayDiscard |= ruleUses[rule]->mayDiscard;
+  uses.isCollective |= ruleUses[rule]->isCollective;
   uses.reads.append(ruleUses[rule]->reads);
   uses.reduced.append(ruleUses[rule]->reduced);
   for (unsigned iname : ruleUses[rule]->inames)

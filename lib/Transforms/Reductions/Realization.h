@@ -3,13 +3,10 @@
 #ifndef LOOPY_LIB_TRANSFORMS_REDUCTIONS_REALIZATION_H
 #define LOOPY_LIB_TRANSFORMS_REDUCTIONS_REALIZATION_H
 
+#include "LoopyDialect/Dialect/Reductions.h"
 #include "LoopyDialect/Transforms/Additions.h"
 
 namespace mlir::loopy {
-
-/// Marks an `argmin` or `argmax` whose inames are no longer in the order that
-/// decides ties. Of equal values it keeps the one with the least index.
-constexpr StringLiteral tiesByIndex = "loopy.ties_by_index";
 
 inline bool isArgumentReduction(ReductionKind kind) {
   return kind == ReductionKind::ArgMin || kind == ReductionKind::ArgMax;

@@ -1,0 +1,237 @@
+// Prints powers, functions, reductions and rules.
+
+#include "ExpressionPrinter.h"
+#include "LoopyDialect/Dialect/Dtypes.h"
+#include "LoopyDialect/Dialect/Reductions.h"
+#include "LoopyDialect/Language/Functions.h"
+#include "LoopyDialect/Language/Parser.h"
+
+namespace mlir::loopy::knl {
+
+Text ExpressionPrinter::printPower(Operation *op) {
+  Type dtype = dtypeOf(op->getResult(0));
+  Value exponent = op->getOperand(1);
+  bool isMixed = exponent.getType() != signless(dtype);
+  // An integer exponent would pick another op, so its conversion stays.
+  Text sides[] = {
+      print(op->getOperand(0), dtype),
+      isMixed || isa<IntegerType>(dtype)
+          ? printExactly(exponent, isMixed ? exponent.getType() : dtype)
+          : print(exponent, dtype)};
+  SourceType type;
+  if (isMixed) {
+    if (!(sides[0].type == SourceType{dtype}))
+      sides[0] = castTo(std::move(sides[0]), dtype);
+    if (sides[1].type.isWeak && !sides[1].isLiteral)
+      sides[1] = castTo(std::move(sides[1]), exponent.getType());
+    type = promote(sides[0].type, sides[1].type);
+  } else {
+    if (sides[1].type.isInteger() && !isa<IntegerType>(dtype))
+      sides[1] = castTo(std::move(sides[1]), dtype);
+    type = unify(sides, dtype, Operator::Power);
+  }
+  Text power = {bracketed(sides[0], Precedence::Atom) + "**" +
+                    bracketed(sides[1], Precedence::Power),
+                type, Precedence::Power};
+  return type.dtype == dtype ? power : castTo(std::move(power), dtype);
+}
+
+static const Function *functionOf(Operation *op) {
+  if (auto call = dyn_cast<MathOp>(op))
+    return findFunction(call.getFunction());
+  if (isa<arith::RemFOp>(op))
+    return findFunction("fmod");
+  StringRef name = op->getName().getStringRef();
+  auto isBuiltBy = [&](const Function &function) {
+    return llvm::is_contained({function.realOp, function.complexOp,
+                               function.signedOp, function.unsignedOp},
+                              name);
+  };
+  if (auto alias = op->getAttrOfType<StringAttr>(functionNameAttribute))
+    if (const Function *written = findFunction(alias);
+        written && isBuiltBy(*written))
+      return written;
+  const Function *first = llvm::find_if(allFunctions(), isBuiltBy);
+  return first == allFunctions().end() ? nullptr : first;
+}
+
+Text ExpressionPrinter::printFunction(Operation *op, Type wanted) {
+  using Kind = Function::Kind;
+  if (auto call = dyn_cast<MathOp>(op); call && call.getExternal())
+    return printExternal(call);
+  if (isa<math::IPowIOp, math::FPowIOp, math::PowFOp, complex::PowOp,
+          complex::PowiOp>(op) &&
+      !op->hasAttr(functionNameAttribute))
+    return printPower(op);
+  const Function *function = functionOf(op);
+  if (!function || function->arity != op->getNumOperands() ||
+      op->getOperand(0).getType() == boolType)
+    return unsupported(op, wanted);
+
+  Type i32 = IntegerType::get(op->getContext(), 32);
+  Type dtype = computingType(op, op->getOperand(0), wanted);
+  bool scales = function->kind == Kind::Scaling;
+  auto arguments =
+      llvm::map_to_vector<3>(op->getOperands().drop_back(scales),
+                             [&](Value v) { return print(v, dtype); });
+  SourceType type = unify(arguments, dtype);
+  if (scales)
+    arguments.push_back(
+        printExactly(op->getOperand(1), op->getOperand(1).getType()));
+  if (function->kind == Kind::Test || function->kind == Kind::Exponent)
+    type = {i32};
+  else if (!isa<IntegerType>(type.dtype))
+    type.dtype = op->getResult(0).getType();
+  return {function->name.str() + "(" + joinTexts(arguments) + ")", type};
+}
+
+Text ExpressionPrinter::printExternal(MathOp call) {
+  auto typeOf = [&](Value value) {
+    return value.getType().isIndex() ? IntegerType::get(call.getContext(), 64)
+                                     : dtypeOf(value);
+  };
+  ExternalFunction used = {call.getFunction(),
+                           llvm::map_to_vector(call.getArguments(), typeOf),
+                           typeOf(call)};
+  ExternalFunction known = externals.try_emplace(used.name, used).first->second;
+  auto isAlike = [](Type a, Type b) { return signless(a) == signless(b); };
+  if (!isValidName(used.name) || !isAlike(used.result, known.result) ||
+      !llvm::equal(used.parameters, known.parameters, isAlike) ||
+      usedRuleNames.contains(used.name)) {
+    refuse(call, "this use of the name '" + used.name + "'");
+    return {"?", {used.result}};
+  }
+  SmallVector<Text> arguments;
+  for (auto [value, dtype] : llvm::zip(call.getArguments(), known.parameters))
+    arguments.push_back(print(value, dtype));
+  return {used.name.str() + "(" + joinTexts(arguments) + ")", {known.result}};
+}
+
+/// The reduction whose results `values` are, or null.
+static Operation *wholeReduction(ValueRange values) {
+  Operation *op = values[0].getDefiningOp();
+  return isa_and_present<ReduceOp, GroupReduceOp>(op) &&
+                 llvm::equal(op->getResults(), values)
+             ? op
+             : nullptr;
+}
+
+static std::string spellKind(ReductionKind kind, Type type, bool keepsLeast) {
+  using Kind = ReductionKind;
+  if (type.isInteger(1) && kind <= Kind::Max)
+    return kind == Kind::Sum || kind == Kind::Max ? "any" : "all";
+  StringRef name = stringifyReductionKind(kind);
+  if (name.consume_front("segmented_"))
+    return "segmented(" + name.str() + ")";
+  return keepsLeast ? "least_index(" + name.str() + ")" : name.str();
+}
+
+Text ExpressionPrinter::printReduction(Operation *op) {
+  auto reduce = dyn_cast<ReduceOp>(op);
+  auto group = dyn_cast<GroupReduceOp>(op);
+  ValueRange operands =
+      reduce ? reduce.getBody()->back().getOperands() : group.getValues();
+  Type dtype = operands[0].getType();
+  if ((reduce ? reduce.getIsUnsigned() : group.getIsUnsigned()) &&
+      isa<IntegerType>(dtype) && dtype != boolType)
+    dtype = IntegerType::get(op->getContext(), dtype.getIntOrFloatBitWidth(),
+                             IntegerType::Unsigned);
+  SmallVector<Text, 2> items;
+  if (Operation *inner = wholeReduction(operands); inner && operands.size() > 1)
+    items.push_back(printReduction(inner));
+  else
+    for (Value operand : operands)
+      items.push_back(
+          printExactly(operand, items.empty() ? dtype : dtypeOf(operand)));
+
+  std::string kind = spellKind(reduce ? reduce.getKind() : group.getKind(),
+                               dtype, op->hasAttr(tiesByIndex));
+  std::string head;
+  if (group)
+    head = llvm::formatv("group_reduce({0}, [{1}]", kind,
+                         llvm::iterator_range(group.getAxes()));
+  else if (reduce.getInames().size() == 1 && !reduce.getSimul() &&
+           kind.back() != ')')
+    head = kind + "(" + printNames(reduce.getInames());
+  else
+    head = llvm::formatv("{0}({1}, [{2}]",
+                         reduce.getSimul() ? "simul_reduce" : "reduce", kind,
+                         printNames(reduce.getInames()));
+  return {head + ", " + joinTexts(items) + ")", {items[0].type.dtype}};
+}
+
+std::string ExpressionPrinter::printValues(ValueRange values,
+                                           ArrayRef<Type> dtypes) {
+  // The stores convert again, so conversions that only they use can go.
+  auto sources = llvm::map_to_vector(values, [](Value value) {
+    Operation *op = value.getDefiningOp();
+    while (isa_and_present<CastOpInterface>(op))
+      op = (value = op->getOperand(0)).getDefiningOp();
+    return value;
+  });
+  if (Operation *reduction = wholeReduction(sources);
+      reduction && values.size() > 1) {
+    for (auto [value, source] : llvm::zip(values, sources))
+      if (value != source && value.getDefiningOp()->getOperand(0) != source &&
+          !source.getType().isIndex())
+        refuse(reduction, "two conversions of a reduction with two results");
+    return printReduction(reduction).text;
+  }
+  SmallVector<Text, 2> items;
+  for (auto [value, dtype] : llvm::zip(values, dtypes))
+    items.push_back(print(value, dtype));
+  return items.size() == 1 ? std::move(items[0].text) : joinTexts(items);
+}
+
+Type ExpressionPrinter::parameterType(Value parameter) const {
+  return parameter.getType().isIndex() ? indexParameterType
+                                       : parameter.getType();
+}
+
+/// Versions of one rule share a definition if they print alike.
+ExpressionPrinter::RuleVersion ExpressionPrinter::defineRule(RuleOp rule) {
+  if (auto known = ruleVersions.find(rule); known != ruleVersions.end())
+    return known->second;
+  llvm::StringSet<> hidden;
+  rule.walk([&](Operation *op) {
+    for (Value operand : op->getOperands())
+      if (operand.getDefiningOp())
+        hidden.insert(nameOf(operand));
+  });
+  for (auto [parameter, name] :
+       llvm::zip(rule.getBody()->getArguments(),
+                 rule.getParameters().getAsValueRange<StringAttr>()))
+    spellings[parameter] = isValidName(name) && hidden.insert(name).second
+                               ? name.str()
+                               : names.freshName(toName(name));
+  Text body = printExactly(rule.getValue(), dtypeOf(rule.getValue()));
+  std::string definition =
+      "(" + printNames(rule.getBody()->getArguments()) + ") := " + body.text;
+
+  StringRef own = rule.getName();
+  std::string &name = ruleNames[own.str() + definition];
+  if (name.empty()) {
+    bool isFree = isValidName(own) && !isBuiltIn(rule.getContext(), own) &&
+                  !externals.contains(own) && !usedRuleNames.contains(own);
+    name = isFree ? own.str() : names.freshName(toName(own));
+    usedRuleNames.insert(name);
+    ruleLines.push_back(name + definition);
+  }
+  return ruleVersions[rule] = {name, body.type};
+}
+
+Text ExpressionPrinter::printRuleUse(ApplyOp use) {
+  RuleVersion version = defineRule(use.getRuleOp());
+  SmallVector<Text> arguments;
+  for (Value argument : use.getArguments()) {
+    Type dtype = parameterType(argument);
+    Text text = printExactly(argument,
+                             dtype.isInteger(64) ? dtype : argument.getType());
+    arguments.push_back(text.type.dtype == dtype ? text : castTo(text, dtype));
+  }
+  return {version.name + printTags(use.getTagsAttr()) + "(" +
+              joinTexts(arguments) + ")",
+          version.result};
+}
+
+} // namespace mlir::loopy::knl
