@@ -56,7 +56,8 @@ static bool isSpecial(const Access &access) {
   });
 }
 
-bool KernelAccesses::areAlike(const Access &a, const Access &b) {
+bool KernelAccesses::areAlike(const Access &a, const Access &b,
+                              bool comparesConstants) {
   InstructionOp first = a.instruction, second = b.instruction;
   if (std::tie(a.variable, a.isLinear, a.isWrite, a.isAtomic) !=
           std::tie(b.variable, b.isLinear, b.isWrite, b.isAtomic) ||
@@ -65,13 +66,23 @@ bool KernelAccesses::areAlike(const Access &a, const Access &b) {
   // A temporary in a subscript may be known in one instruction and not in
   // another.
   return llvm::equal(a.indices, b.indices, [&](Value x, Value y) {
+    if (!comparesConstants && getConstantIntValue(x) && getConstantIntValue(y))
+      return true;
     return x == y || (areEquivalent(x, y) &&
                       bool(sets.affine(x)) == bool(sets.affine(y)));
   });
 }
 
 const Access *KernelAccesses::representative(const Access *access) {
-  auto [entry, isNew] = representatives.try_emplace(access, access);
+  return classify(access, representatives);
+}
+
+const Access *KernelAccesses::pattern(const Access *access) {
+  return classify(access, patterns);
+}
+
+const Access *KernelAccesses::classify(const Access *access, Classes &classes) {
+  auto [entry, isNew] = classes.known.try_emplace(access, access);
   if (!isNew || isSpecial(*access))
     return entry->second;
   ValueRange within = InstructionOp(access->instruction).getWithin();
@@ -83,16 +94,24 @@ const Access *KernelAccesses::representative(const Access *access) {
       if (std::optional<int64_t> constant = getConstantIntValue(value))
         hash = llvm::hash_combine(hash, *constant);
   };
-  mixConstants(access->indices);
+  if (classes.comparesConstants)
+    mixConstants(access->indices);
   for (Operation *op : expressionOps(access->indices))
     mixConstants(op->getOperands());
 
-  auto &candidates = byHash[hash];
+  auto &candidates = classes.byHash[hash];
   for (const Access *candidate : candidates)
-    if (areAlike(*candidate, *access))
+    if (areAlike(*candidate, *access, classes.comparesConstants))
       return entry->second = candidate;
   candidates.push_back(access);
   return access;
+}
+
+bool haveSameConstants(const Access &a, const Access &b) {
+  return haveSameAxes(a, b) &&
+         llvm::equal(a.indices, b.indices, [](Value x, Value y) {
+           return getConstantIntValue(x) == getConstantIntValue(y);
+         });
 }
 
 static uint64_t constantAxesOf(const Access &access) {

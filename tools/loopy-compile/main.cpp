@@ -79,6 +79,7 @@ static LogicalResult runPasses(ModuleOp module, const Flags &flags,
                                OwningOpRef<ModuleOp> &beforeLowering) {
   auto passes = PassManager::on<ModuleOp>(module.getContext(),
                                           PassManager::Nesting::Implicit);
+  verifyOutlinesBetweenPasses(passes);
   passes.addInstrumentation(std::make_unique<KernelKeeper>(beforeLowering));
   auto refuse = [&](const Twine &message) -> LogicalResult {
     return emitError(getFirstLocation(module), message);

@@ -6,6 +6,7 @@
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "llvm/Support/BuryPointer.h"
 #include "llvm/Support/WithColor.h"
 
 using namespace mlir;
@@ -24,16 +25,22 @@ static LogicalResult transform(raw_ostream &output,
   reading.stop();
   auto passes =
       PassManager::on<ModuleOp>(&context, PassManager::Nesting::Implicit);
-  passes.enableVerifier(config.shouldVerifyPasses());
+  if (llvm::cl::getRegisteredOptions()["verify-each"]->getNumOccurrences())
+    passes.enableVerifier(config.shouldVerifyPasses());
+  else
+    verifyOutlinesBetweenPasses(passes);
   passes.enableTiming(total);
   if (!module || failed(applyPassManagerCLOptions(passes)) ||
       failed(config.setupPassPipeline(passes)) || failed(passes.run(*module)))
     return failure();
 
   TimingScope writing = total.nest("Output");
+  // The process is about to end, and erasing a huge kernel takes a while.
+  llvm::BuryPointer(module->getOperation());
+  ModuleOp result = module.release();
   if (config.shouldEmitBytecode())
-    return writeBytecodeToFile(*module, output);
-  module->print(output, OpPrintingFlags().assumeVerified());
+    return writeBytecodeToFile(result, output);
+  result.print(output, OpPrintingFlags().assumeVerified());
   output << '\n';
   return success();
 }

@@ -28,14 +28,27 @@ public:
   /// and so the same conflicts.
   const Access *representative(const Access *access);
 
+  /// The same for all that differ at most in the values of constant subscripts.
+  /// It stands for them in pairs that `haveSameConstants`.
+  const Access *pattern(const Access *access);
+
 private:
-  bool areAlike(const Access &a, const Access &b);
+  struct Classes {
+    bool comparesConstants;
+    DenseMap<const Access *, const Access *> known{};
+    std::unordered_map<size_t, SmallVector<const Access *, 1>> byHash;
+  };
+
+  const Access *classify(const Access *access, Classes &classes);
+  bool areAlike(const Access &a, const Access &b, bool comparesConstants);
 
   KernelSets &sets;
   DenseMap<Operation *, std::vector<Access>> accesses;
-  DenseMap<const Access *, const Access *> representatives;
-  std::unordered_map<size_t, SmallVector<const Access *, 1>> byHash;
+  Classes representatives{true}, patterns{false};
 };
+
+/// Whether two accesses to a variable have equal constants on the same axes.
+bool haveSameConstants(const Access &a, const Access &b);
 
 /// A set of accesses to one storage, indexed by their constant subscripts.
 class AccessIndex {

@@ -7,6 +7,10 @@
 #include "mlir/IR/OwningOpRef.h"
 #include "llvm/Support/SourceMgr.h"
 
+namespace mlir {
+class PassManager;
+} // namespace mlir
+
 namespace mlir::loopy {
 
 /// Registers the project's passes and upstream's with the global registry.
@@ -23,6 +27,10 @@ bool isKernelFile(const llvm::MemoryBuffer &buffer);
 OwningOpRef<ModuleOp>
 loadModule(const std::shared_ptr<llvm::SourceMgr> &sources,
            MLIRContext *context);
+
+/// Replaces the full verification after each pass. Of a module of kernels it
+/// checks declarations, dependencies and inames, but not each expression.
+void verifyOutlinesBetweenPasses(PassManager &passes);
 
 /// Writes `path`, or standard output for `-`. If `write` or the disk fails, an
 /// existing file stays as it was. A failure of the disk is printed.

@@ -83,6 +83,11 @@ LogicalResult KernelChecker::checkRace(const Access &a, const Access &b,
 
 LogicalResult KernelChecker::checkRaces(LaunchOp launch, const Grid &grid) {
   SmallVector<InstructionOp> instructions = instructionsUnder(launch);
+  DenseSet<std::pair<const Access *, const Access *>> checked;
+  auto isNewPair = [&](const Access &a, const Access &b) {
+    return !haveSameConstants(a, b) ||
+           checked.insert({accesses.pattern(&a), accesses.pattern(&b)}).second;
+  };
 
   // Within a group, a barrier can order all but one instruction's instances in
   // one iteration of its loops.
@@ -98,19 +103,20 @@ LogicalResult KernelChecker::checkRaces(LaunchOp launch, const Grid &grid) {
       SmallVector<Value> others = instruction.getWithin();
       llvm::erase_if(others,
                      [&](Value v) { return llvm::is_contained(parallel, v); });
-      isl::Set concurrent =
-          sameIteration(sets, others) - sameIteration(sets, parallel);
       for (const Access &other : accesses.of(instruction))
         if (VariableOp(other.variable).getStorageName() ==
                 VariableOp(write.variable).getStorageName() &&
-            !areTriviallyDisjoint(write, other) &&
-            failed(checkRace(write, other, parallel, concurrent)))
+            !areTriviallyDisjoint(write, other) && isNewPair(write, other) &&
+            failed(checkRace(write, other, parallel,
+                             sameIteration(sets, others) -
+                                 sameIteration(sets, parallel))))
           return failure();
     }
   }
 
   if (grid.getAxes().empty() || grid.getAxes().front().isLocal())
     return success();
+  checked.clear();
   for (auto &[storage, list] : accesses.groupByStorage(instructions)) {
     if (spaceOf(*list.front()) != AddressSpace::Global)
       continue;
@@ -121,6 +127,8 @@ LogicalResult KernelChecker::checkRaces(LaunchOp launch, const Grid &grid) {
       auto races = [&](const Access &other) {
         const Access &first =
             accesses.representative(access) == &other ? *access : other;
+        if (!isNewPair(first, *access))
+          return false;
         SmallVector<Value> parallel =
             inamesWhere(first.instruction, &InameOp::isGroup);
         llvm::append_range(parallel,
