@@ -2,7 +2,6 @@
 
 #include "Operations.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
-#include "mlir/IR/Iterators.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/StringSwitch.h"
 
@@ -97,12 +96,13 @@ static DenseSet<Operation *> findSubscriptOps(Block *body) {
   auto servesSubscript = [&](OpOperand &use) {
     return isSubscript(use) || found.contains(use.getOwner());
   };
-  body->walk<WalkOrder::PreOrder, ReverseIterator>([&](Operation *op) {
+  SmallVector<Operation *> ops;
+  body->walk([&](Operation *op) { ops.push_back(op); });
+  for (Operation *op : llvm::reverse(ops))
     if (isa<scf::YieldOp>(op)
             ? found.contains(op->getParentOp())
             : !op->use_empty() && llvm::all_of(op->getUses(), servesSubscript))
       found.insert(op);
-  });
   return found;
 }
 
