@@ -87,7 +87,7 @@ static isl::PwAff orZero(KernelSets &sets, const isl::PwAff &function) {
 
 /// The function's one expression, defined everywhere; null if it has several.
 static isl::PwAff onlyPiece(const isl::PwAff &function) {
-  auto pieces = isl::pieces(own(isl_pw_aff_coalesce(function.copy())));
+  auto pieces = isl::pieces(isl::coalesce(function));
   return pieces.size() == 1
              ? own(isl_pw_aff_from_aff(pieces[0].second.release()))
              : isl::PwAff();
@@ -119,8 +119,8 @@ void Grid::measure(Axis &axis) {
         lower = extent = {};
     }
     lowerBounds[iname] = lower;
-    axis.extent = own(isl_pw_aff_coalesce(
-        isl_pw_aff_union_max(axis.extent.release(), extent.release())));
+    axis.extent = isl::coalesce(
+        own(isl_pw_aff_union_max(axis.extent.release(), extent.release())));
   }
 }
 

@@ -25,8 +25,8 @@ AffineExpr boundOver(KernelSets &sets, const isl::PwAff &function,
       llvm::filter_to_vector(isl::usedParameters(values), [](const isl::Id &p) {
         return asIname(KernelSets::valueOf(p));
       }));
-  isl::PwAff exact = own(isl_pw_aff_coalesce(
-      (isUpper ? isl_set_dim_max : isl_set_dim_min)(values.copy(), 0)));
+  isl::PwAff exact = isl::coalesce(
+      own((isUpper ? isl_set_dim_max : isl_set_dim_min)(values.copy(), 0)));
   if (!exact)
     return {};
   for (auto &[where, piece] : isl::pieces(exact)) {
@@ -42,7 +42,7 @@ AffineExpr boundOver(KernelSets &sets, const isl::PwAff &function,
 }
 
 isl::PwAff leastValue(KernelSets &sets, const isl::Set &points, Value iname) {
-  return own(isl_pw_aff_coalesce(
+  return isl::coalesce(own(
       isl_set_dim_min(isl::toDimensions(points, sets.id(iname)).release(), 0)));
 }
 

@@ -212,8 +212,8 @@ Formula Counter::Impl::simplify(const Formula &formula) {
 Cardinality Counter::Impl::count(const isl::Set &set) {
   sets.reset();
   infinite = false;
-  isl::Set disjoint = isl::own(isl_set_make_disjoint(
-      isl_set_compute_divs(isl_set_coalesce(isl_set_reset_user(set.copy())))));
+  isl::Set disjoint = isl::own(isl_set_make_disjoint(isl_set_compute_divs(
+      isl::coalesce(isl::own(isl_set_reset_user(set.copy()))).release())));
   if (!disjoint)
     sets.fail();
 

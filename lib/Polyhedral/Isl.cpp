@@ -58,7 +58,30 @@ Set operator-(const Set &a, const Set &b) {
   return own(isl_set_subtract(a.copy(), b.copy()));
 }
 
-Set coalesce(const Set &set) { return own(isl_set_coalesce(set.copy())); }
+Set coalesce(const Set &set) {
+  Set merged = own(isl_set_coalesce(set.copy()));
+  bool isRight =
+      !merged ||
+      isl_set_n_basic_set(merged.get()) == isl_set_n_basic_set(set.get()) ||
+      isSubset(merged, set) == Answer::Yes;
+  return isRight ? merged : set;
+}
+
+PwAff coalesce(const PwAff &function) {
+  PwAff merged = own(isl_pw_aff_coalesce(function.copy()));
+  if (!merged ||
+      isl_pw_aff_plain_is_equal(merged.get(), function.get()) == isl_bool_true)
+    return merged;
+  auto graph = [](const PwAff &of) {
+    bool isOfParameters =
+        isl_set_is_params(own(isl_pw_aff_domain(of.copy())).get()) ==
+        isl_bool_true;
+    return own(isOfParameters ? isl_set_from_pw_aff(of.copy())
+                              : isl_map_wrap(isl_map_from_pw_aff(of.copy())));
+  };
+  return isSubset(graph(merged), graph(function)) == Answer::Yes ? merged
+                                                                 : function;
+}
 
 Set gist(const Set &set, const Set &known) {
   return own(isl_set_gist(set.copy(), known.copy()));

@@ -125,7 +125,10 @@ bool isUniverse(const Set &set);
 Set operator&(const Set &a, const Set &b);
 Set operator|(const Set &a, const Set &b);
 Set operator-(const Set &a, const Set &b);
+/// The same in fewer pieces. Never call isl's own functions for this: in isl
+/// 0.25 they can add points to a strided set, so these check the result.
 Set coalesce(const Set &set);
+PwAff coalesce(const PwAff &function);
 /// `set` without the constraints that `known` implies.
 Set gist(const Set &set, const Set &known);
 

@@ -142,9 +142,9 @@ AffineExpr Axis::findExtent(KernelSets &sets, Layout &layout,
     if (!next)
       continue;
     allRun = allRun & own(isl_pw_aff_params(next.copy()));
-    largest = own(isl_pw_aff_coalesce(
-        largest ? isl_pw_aff_union_max(largest.release(), next.release())
-                : next.release()));
+    largest = isl::coalesce(
+        own(largest ? isl_pw_aff_union_max(largest.release(), next.release())
+                    : next.release()));
     if ((isAmbiguous = !largest))
       return {};
   }
@@ -155,7 +155,7 @@ AffineExpr Axis::findExtent(KernelSets &sets, Layout &layout,
   AffineExpr last = coveringPiece(largest, context, layout);
   // For `a[0]` beside `a[i]`, the sizes that leave out `a[i]` do not count.
   if (!last)
-    last = coveringPiece(own(isl_pw_aff_coalesce(isl_pw_aff_intersect_params(
+    last = coveringPiece(isl::coalesce(own(isl_pw_aff_intersect_params(
                              largest.copy(), allRun.release()))),
                          context, layout);
   if ((isAmbiguous = !last))

@@ -36,8 +36,8 @@ static bool simplifyAffine(KernelSets &sets, OpOperand &operand) {
   inames.insert_range(enclosingInames(operand.getOwner()));
   isl::Set known = sets.withoutData(sets.instances(inames.getArrayRef())) &
                    sets.assumptions();
-  function = isl::own(isl_pw_aff_coalesce(
-      isl_pw_aff_gist_params(function.release(), known.copy())));
+  function = isl::coalesce(
+      isl::own(isl_pw_aff_gist_params(function.release(), known.copy())));
   OpBuilder builder(operand.getOwner());
   Value simple = buildFunction(builder, value.getLoc(), function, known);
   if (simple && costOf(simple) < costOf(value))
