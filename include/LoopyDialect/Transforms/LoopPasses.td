@@ -26,8 +26,9 @@ def SplitIname : Loopy_Pass<"split-iname", [
     refused if it would reverse a dependence.
 
     Without `iname`, each kernel that has no hardware tags gets one provably
-    parallel iname split over `g.0` and `l.0`, 128 long unless `inner-length` is
-    given, and a remark says which. An iname with unit stride is preferred.
+    parallel iname of each nest split over `g.0` and `l.0`, by 128 unless
+    `inner-length` is given, and a remark says which.
+    An iname with unit stride is preferred.
     Instructions outside it are repeated by each work-item if they only compute
     small temporaries, and otherwise run once, behind global barriers where they
     need them. A kernel with no parallel iname is left alone, with a warning.

@@ -7,6 +7,8 @@ namespace mlir::loopy {
 static constexpr int64_t defaultGroupSize = 128;
 /// A loop with fewer iterations is chosen only as a last resort.
 static constexpr int64_t shortLength = 8;
+/// Each attempt checks the whole kernel, so only the best candidates get one.
+static constexpr unsigned maxAttempts = 32;
 
 namespace {
 
@@ -18,6 +20,8 @@ struct Candidate {
   /// does it need a launch for each iteration of a loop, its strided less its
   /// contiguous accesses, and minus the number of its instructions.
   std::tuple<bool, int64_t, bool, int64_t, int64_t> cost;
+
+  bool isShort() const { return std::get<0>(cost); }
 };
 
 } // namespace
@@ -38,7 +42,7 @@ static bool sharesLoop(LoopSurvey &survey, InstructionOp member, Value iname) {
     return llvm::any_of(survey.instructionsIn(loop), [&](InstructionOp other) {
       return !other.isWithin(iname) &&
              llvm::any_of(writtenVariables(other), [](Value variable) {
-               return asVariable(variable).isArgument();
+               return asVariable(variable).isArgument() || asVariable(variable).getRank();
              });
     });
   });
@@ -79,6 +83,35 @@ static LogicalResult checkOptions(KernelOp kernel,
          << "without 'iname', --split-iname takes only 'inner-length'";
 }
 
+/// Whether no instruction within the iname is on the grid already.
+static bool isUntouched(KernelOp kernel, StringRef name) {
+  InameOp iname = KernelNames(kernel).findIname(name);
+  return llvm::none_of(iname->getUsers(), [](Operation *user) {
+    auto instruction = dyn_cast<InstructionOp>(user);
+    return instruction &&
+           (instruction.getPartial() ||
+            llvm::any_of(instruction.getWithin(),
+                         [](Value v) { return asIname(v).isHardware(); }));
+  });
+}
+
+static LogicalResult trySplit(KernelOp kernel, const Candidate &candidate,
+                              SplitInameOptions options) {
+  options.iname = candidate.name;
+  options.outerTag = "g.0";
+  options.innerTag = "l.0";
+  if (!options.innerLength)
+    options.innerLength = std::clamp<int64_t>(
+        candidate.length.value_or(defaultGroupSize), 1, defaultGroupSize);
+  if (failed(tryInParallel(kernel, candidate.name, candidate.enclosing,
+                           [&] { return splitIname(kernel, options); })))
+    return failure();
+  emitRemark(kernel.getLoc())
+      << "split the parallel iname '" << candidate.name << "' by "
+      << options.innerLength << " over g.0 and l.0";
+  return success();
+}
+
 LogicalResult splitParallelIname(KernelOp kernel,
                                  const SplitInameOptions &options) {
   if (failed(checkOptions(kernel, options)))
@@ -97,22 +130,17 @@ LogicalResult splitParallelIname(KernelOp kernel,
     return a.cost < b.cost;
   });
 
+  unsigned attempts = 0;
+  bool isSplit = false;
   for (const Candidate &candidate : candidates) {
-    SplitInameOptions split = options;
-    split.iname = candidate.name;
-    split.outerTag = "g.0";
-    split.innerTag = "l.0";
-    if (!split.innerLength)
-      split.innerLength = std::clamp<int64_t>(
-          candidate.length.value_or(defaultGroupSize), 1, defaultGroupSize);
-    if (failed(tryInParallel(kernel, candidate.name, candidate.enclosing,
-                             [&] { return splitIname(kernel, split); })))
+    if (isSplit && (candidate.isShort() || !isUntouched(kernel, candidate.name)))
       continue;
-    emitRemark(kernel.getLoc())
-        << "split the parallel iname '" << candidate.name << "' by "
-        << split.innerLength << " over g.0 and l.0";
-    return success();
+    if (++attempts > maxAttempts)
+      break;
+    isSplit |= succeeded(trySplit(kernel, candidate, options));
   }
+  if (isSplit)
+    return success();
   InFlightDiagnostic warning = emitWarning(kernel.getLoc());
   warning << "kernel '" << kernel.getSymName()
           << "' has no iname that is provably parallel, and stays sequential";

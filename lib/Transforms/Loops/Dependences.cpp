@@ -1,5 +1,6 @@
 // How values flow between the accesses of a kernel.
 
+#include "Branches.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Dialect/Rules.h"
 #include "LoopyDialect/Transforms/Legality.h"
@@ -45,15 +46,6 @@ LogicalResult Dependences::forEachPair(
   return success();
 }
 
-/// Whether `write` happens wherever `read` does, as far as predicates tell.
-static bool sharesPredicate(const Access &write, const Access &read) {
-  InstructionOp writer = write.instruction, reader = read.instruction;
-  return !writer.getCondition() ||
-         (reader.getCondition() &&
-          reader.getRegion().findAncestorOpInRegion(*read.op) &&
-          areEquivalent(writer.getCondition(), reader.getCondition()));
-}
-
 /// The elements that `write` has written when `read` happens.
 isl::Set Dependences::surelyWritten(const Access &write, const Access &read) {
   SmallVector<Value> readLoops = read.getInames();
@@ -67,7 +59,7 @@ isl::Set Dependences::surelyWritten(const Access &write, const Access &read) {
   Estimate written = footprint(sets, write);
   bool isSure =
       written.isExact ||
-      (sharesPredicate(write, read) && llvm::none_of(ownLoops, isBoundByData) &&
+      (someWriterRuns(*this, write.instruction, read) && llvm::none_of(ownLoops, isBoundByData) &&
        llvm::all_of(write.indices,
                     [&](Value index) { return sets.affine(index); }));
   return isSure ? isl::projectOut(written.set, sets.ids(ownLoops)) : isl::Set();
@@ -89,6 +81,7 @@ bool Dependences::isFreshlyWritten(const Access &read,
                                    function_ref<bool(InstructionOp)> counts) {
   SmallVector<Value> loops = read.getInames();
   SmallVector<const Access *> writes;
+  SmallVector<InstructionOp> branches;
   for (const Access &write : accessesTo(read.variable)) {
     if (!write.isWrite || write.variable != read.variable || write.isLinear ||
         (counts && !counts(write.instruction)) ||
@@ -97,12 +90,16 @@ bool Dependences::isFreshlyWritten(const Access &read,
       continue;
     if (!read.isLinear && isa<StoreOp>(write.op) &&
         llvm::equal(write.indices, read.indices, areEquivalent) &&
-        sharesPredicate(write, read) &&
         llvm::all_of(write.getInames(),
-                     [&](Value v) { return llvm::is_contained(loops, v); }))
-      return true;
+                     [&](Value v) { return llvm::is_contained(loops, v); })) {
+      if (someWriterRuns(*this, write.instruction, read))
+        return true;
+      branches.push_back(write.instruction);
+    }
     writes.push_back(&write);
   }
+  if (branches.size() > 1 && someWriterRuns(*this, branches, read))
+    return true;
   if (read.isLinear)
     return false;
   isl::Set missing =

@@ -204,8 +204,18 @@ static std::optional<NamedMap> readMap(const std::string &text) {
           StringRef(isl_map_get_dim_name(map.get(), kind, at)).str());
     return names;
   };
-  return NamedMap{text, namesOf(isl_dim_param), namesOf(isl_dim_in),
-                  namesOf(isl_dim_out)};
+  NamedMap named = {text, namesOf(isl_dim_param), namesOf(isl_dim_in),
+                    namesOf(isl_dim_out)};
+  // isl reads `[i] -> [i]` as an output without a name that equals the input.
+  for (auto [out, name] : llvm::enumerate(named.outputs))
+    for (auto [in, input] : llvm::enumerate(named.inputs)) {
+      isl::Map same =
+          own(isl_map_equate(map.copy(), isl_dim_in, in, isl_dim_out, out));
+      if (name.empty() &&
+          isl_map_is_subset(map.get(), same.get()) == isl_bool_true)
+        name = input;
+    }
+  return named;
 }
 
 /// Pairs of `relation` that agree on everything but `inames`.
