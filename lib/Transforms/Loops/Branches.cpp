@@ -30,9 +30,10 @@ private:
 } // namespace
 
 std::optional<Table> Tables::ofTest(Value test) {
-  size_t number = llvm::find_if(tests, [&](Value known) {
-                    return areEquivalent(known, test);
-                  }) - tests.begin();
+  size_t number =
+      llvm::find_if(tests,
+                    [&](Value known) { return areEquivalent(known, test); }) -
+      tests.begin();
   if (number == maxTests)
     return std::nullopt;
   if (number == tests.size())
@@ -93,7 +94,8 @@ static bool isSteady(Dependences &flow, InstructionOp writer,
 
 bool someWriterRuns(Dependences &flow, ArrayRef<InstructionOp> writers,
                     const Access &read) {
-  if (llvm::any_of(writers, [](InstructionOp op) { return !op.getCondition(); }))
+  if (llvm::any_of(writers,
+                   [](InstructionOp op) { return !op.getCondition(); }))
     return true;
   InstructionOp reader = read.instruction;
   Tables tables;

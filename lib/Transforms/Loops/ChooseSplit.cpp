@@ -42,7 +42,8 @@ static bool sharesLoop(LoopSurvey &survey, InstructionOp member, Value iname) {
     return llvm::any_of(survey.instructionsIn(loop), [&](InstructionOp other) {
       return !other.isWithin(iname) &&
              llvm::any_of(writtenVariables(other), [](Value variable) {
-               return asVariable(variable).isArgument() || asVariable(variable).getRank();
+               return asVariable(variable).isArgument() ||
+                      asVariable(variable).getRank();
              });
     });
   });
@@ -88,10 +89,10 @@ static bool isUntouched(KernelOp kernel, StringRef name) {
   InameOp iname = KernelNames(kernel).findIname(name);
   return llvm::none_of(iname->getUsers(), [](Operation *user) {
     auto instruction = dyn_cast<InstructionOp>(user);
-    return instruction &&
-           (instruction.getPartial() ||
-            llvm::any_of(instruction.getWithin(),
-                         [](Value v) { return asIname(v).isHardware(); }));
+    return instruction && (instruction.getPartial() ||
+                           llvm::any_of(instruction.getWithin(), [](Value v) {
+                             return asIname(v).isHardware();
+                           }));
   });
 }
 
@@ -133,7 +134,8 @@ LogicalResult splitParallelIname(KernelOp kernel,
   unsigned attempts = 0;
   bool isSplit = false;
   for (const Candidate &candidate : candidates) {
-    if (isSplit && (candidate.isShort() || !isUntouched(kernel, candidate.name)))
+    if (isSplit &&
+        (candidate.isShort() || !isUntouched(kernel, candidate.name)))
       continue;
     if (++attempts > maxAttempts)
       break;

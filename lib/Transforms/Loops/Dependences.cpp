@@ -57,11 +57,11 @@ isl::Set Dependences::surelyWritten(const Access &write, const Access &read) {
                         [](Value v) { return asVariable(v).isTemporary(); });
   };
   Estimate written = footprint(sets, write);
-  bool isSure =
-      written.isExact ||
-      (someWriterRuns(*this, write.instruction, read) && llvm::none_of(ownLoops, isBoundByData) &&
-       llvm::all_of(write.indices,
-                    [&](Value index) { return sets.affine(index); }));
+  bool isSure = written.isExact ||
+                (someWriterRuns(*this, write.instruction, read) &&
+                 llvm::none_of(ownLoops, isBoundByData) &&
+                 llvm::all_of(write.indices,
+                              [&](Value index) { return sets.affine(index); }));
   return isSure ? isl::projectOut(written.set, sets.ids(ownLoops)) : isl::Set();
 }
 
