@@ -1,12 +1,14 @@
 // Merges the inames of fused kernels, and orders the data flow through them.
 
 #include "Fusion.h"
+#include "LoopyDialect/Analysis/AccessTables.h"
 #include "LoopyDialect/Analysis/InameRanges.h"
 #include "LoopyDialect/Analysis/LoopNesting.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Dialect/Rules.h"
 #include "LoopyDialect/Transforms/Legality.h"
 
+#include <deque>
 #include <set>
 
 namespace mlir::loopy {
@@ -186,18 +188,69 @@ static LogicalResult checkEdge(KernelSets &sets, LoopNesting &nesting,
     return accesses;
   };
   SmallVector<Access> uses = accessesIn(edge.users, false);
-  for (const Access &write : accessesIn(edge.writers, true))
-    for (const Access &use : uses) {
+  SmallVector<Access> writes = accessesIn(edge.writers, true);
+  AccessIndex index;
+  for (const Access &write : writes)
+    index.insert(&write);
+  for (const Access &use : uses) {
+    auto isBroken = [&](const Access &write) {
       if (write.instruction == use.instruction ||
           areTriviallyDisjoint(write, use))
-        continue;
+        return false;
       Estimate pairs = findConflicts(sets, write, use);
       pairs.set =
           pairs.set & (sets.universe() - nesting.happensBefore(write, use));
-      if (isl::isEmpty(pairs.set) != isl::Answer::Yes)
-        return reportBrokenFlow(sets, write, use, pairs);
-    }
+      return isl::isEmpty(pairs.set) != isl::Answer::Yes &&
+             failed(reportBrokenFlow(sets, write, use, pairs));
+    };
+    if (index.anyConflicting(use, isBroken))
+      return failure();
+  }
   return success();
+}
+
+static constexpr size_t mostDirectPairs = 64;
+
+using Nests = SmallVector<SmallVector<InstructionOp>, 1>;
+
+/// Groups instructions by their inames.
+static Nests groupByInames(const KernelNames &names, ArrayRef<StringRef> ids) {
+  Nests nests;
+  DenseMap<ArrayRef<Value>, size_t> positions;
+  std::deque<SmallVector<Value>> keys;
+  for (StringRef id : ids) {
+    InstructionOp instruction = names.findInstruction(id);
+    auto [entry, isNew] = positions.try_emplace(
+        keys.emplace_back(instruction.getWithin()), nests.size());
+    if (isNew)
+      nests.emplace_back();
+    nests[entry->second].push_back(instruction);
+  }
+  return nests;
+}
+
+/// Makes each of `users` depend on each of `writers`. Many such pairs go
+/// through one empty instruction in the loops that they share.
+static void orderNests(KernelNames &names, StringRef variable,
+                       ArrayRef<InstructionOp> writers,
+                       ArrayRef<InstructionOp> users) {
+  auto earlier = llvm::map_to_vector(
+      writers, [](InstructionOp op) -> Value { return op; });
+  InstructionOp writer = writers[0], user = users[0];
+  DenseSet<Value> all(llvm::from_range, earlier);
+  if (writers.size() * users.size() > mostDirectPairs &&
+      llvm::none_of(users,
+                    [&](InstructionOp op) { return all.contains(op); })) {
+    OpBuilder builder(user);
+    auto shared = llvm::filter_to_vector(
+        writer.getWithin(), [&](Value iname) { return user.isWithin(iname); });
+    earlier = {InstructionOp::create(builder, user.getLoc(),
+                                     names.freshId(variable + "_written"),
+                                     shared, earlier)};
+  }
+  for (InstructionOp later : users)
+    for (Value instruction : earlier)
+      later.addDependency(asInstruction(instruction));
 }
 
 static LogicalResult checkEdges(KernelOp fused, ArrayRef<Edge> edges) {
@@ -244,10 +297,10 @@ LogicalResult Fusion::addDataFlow(ArrayRef<std::string> texts) {
              << parts[edge.writers.empty() ? from : to].source.getSymName()
              << "' does not " << (edge.writers.empty() ? "write" : "use")
              << " '" << name << "'";
-    for (StringRef user : edge.users)
-      for (StringRef writer : edge.writers)
-        names.findInstruction(user).addDependency(
-            names.findInstruction(writer));
+    Nests users = groupByInames(names, edge.users);
+    for (ArrayRef<InstructionOp> writers : groupByInames(names, edge.writers))
+      for (ArrayRef<InstructionOp> nest : users)
+        orderNests(names, name, writers, nest);
   }
   return edges.empty() ? success() : checkEdges(fused, edges);
 }

@@ -19,16 +19,21 @@ namespace mlir::loopy {
 
 namespace {
 
-/// The instructions that were added to each launch.
-using Transfers = DenseMap<Operation *, SmallVector<InstructionOp>>;
+/// What the storages of one launch share.
+struct Launch {
+  std::unique_ptr<Grid> grid;
+  /// The instructions that were added to it.
+  SmallVector<InstructionOp> transfers;
+};
+using Launches = DenseMap<Operation *, Launch>;
 
 /// Saves and reloads one storage. The copies are made within the hardware
 /// inames of the instructions that use it, so they change no grid.
 class Saver {
 public:
-  Saver(Additions &additions, LiveStorage &live, Transfers &transfers)
+  Saver(Additions &additions, LiveStorage &live, Launches &launches)
       : additions(additions), sets(additions.sets), live(live),
-        transfers(transfers) {}
+        launches(launches) {}
 
   LogicalResult run();
 
@@ -55,7 +60,7 @@ private:
   Additions &additions;
   KernelSets &sets;
   LiveStorage &live;
-  Transfers &transfers;
+  Launches &launches;
   VariableOp temporary, slot;
   SmallVector<TagAttr> axes;
   /// What the next transfer waits for.
@@ -120,7 +125,7 @@ AffineExpr Saver::measureAxis(TagAttr tag, Layout &layout) {
   for (LaunchUse &use : live.uses) {
     if (!use.needsEarlierValues && !use.leavesValues)
       continue;
-    Grid grid(sets, use.launch);
+    const Grid &grid = *launches[use.launch].grid;
     SetVector<Value> inames;
     for (InstructionOp user : use.users)
       if (Value iname = Grid::Axis{tag}.inameAmong(user.getWithin()))
@@ -231,7 +236,7 @@ FailureOr<InstructionOp> Saver::addTransfer(const Grid &grid,
 }
 
 LogicalResult Saver::addTransfers(LaunchUse &use, bool isSave) {
-  Grid grid(sets, use.launch);
+  const Grid &grid = *launches[use.launch].grid;
   SmallVector<SmallVector<Value>, 1> done;
   for (InstructionOp user : isSave ? use.writers : use.users) {
     SmallVector<Value> inames = copyInames(user);
@@ -245,7 +250,7 @@ LogicalResult Saver::addTransfers(LaunchUse &use, bool isSave) {
         grid, isSave ? use.users.back() : use.users.front(), inames, isSave);
     if (failed(transfer))
       return failure();
-    transfers[use.launch].push_back(*transfer);
+    launches[use.launch].transfers.push_back(*transfer);
     previous = {transfer->getResult()};
   }
   return success();
@@ -279,7 +284,7 @@ LogicalResult Saver::run() {
 
 /// Puts each instruction between the global barriers around its launch, so that
 /// the next linearization has the same launches.
-static void pinToLaunches(KernelOp kernel, const Transfers &transfers) {
+static void pinToLaunches(KernelOp kernel, const Launches &launches) {
   InstructionOrder order(kernel);
   InstructionOp lastBarrier;
   SmallVector<InstructionOp> since;
@@ -291,7 +296,7 @@ static void pinToLaunches(KernelOp kernel, const Transfers &transfers) {
   kernel.getSchedule().walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (isa<LaunchOp>(op)) {
       llvm::append_range(since, instructionsUnder(op));
-      llvm::append_range(since, transfers.lookup(op));
+      llvm::append_range(since, launches.at(op).transfers);
       return WalkResult::skip();
     }
     if (auto run = dyn_cast<RunOp>(op)) {
@@ -314,12 +319,17 @@ static LogicalResult saveAndReload(KernelOp kernel) {
   if (failed(linearize(kernel)))
     return failure();
   Additions additions(kernel);
-  Transfers transfers;
-  for (LiveStorage &live : findLiveAcrossLaunches(additions.sets))
-    if (failed(Saver(additions, live, transfers).run()))
-      return failure();
-  if (!transfers.empty())
-    pinToLaunches(kernel, transfers);
+  auto storages = findLiveAcrossLaunches(additions.sets);
+  if (!storages.empty()) {
+    Launches launches;
+    kernel.getSchedule().walk([&](LaunchOp launch) {
+      launches[launch].grid = std::make_unique<Grid>(additions.sets, launch);
+    });
+    for (LiveStorage &live : storages)
+      if (failed(Saver(additions, live, launches).run()))
+        return failure();
+    pinToLaunches(kernel, launches);
+  }
   dropSchedule(kernel);
   return success();
 }
