@@ -41,9 +41,31 @@ bool isUniverse(const Set &set) {
   return isl_set_plain_is_universe(set.get()) == isl_bool_true;
 }
 
+/// The one part of `set`, with the parameters of `model` first.
+static isl_basic_set *solePart(const Set &set, isl_space *model) {
+  isl_basic_set_list *parts = isl_set_get_basic_set_list(set.get());
+  isl_basic_set *part = isl_basic_set_list_get_at(parts, 0);
+  isl_basic_set_list_free(parts);
+  return isl_basic_set_align_params(part, model);
+}
+
+/// `isl_set_intersect` searches each part of its result for a point, which
+/// costs far more than the rest and only pays where parts multiply.
+static Set intersectConvex(const Set &a, const Set &b, bool bIsParams) {
+  isl_basic_set *second = solePart(b, isl_set_get_space(a.get()));
+  isl_basic_set *first = solePart(a, isl_basic_set_get_space(second));
+  return own(isl_set_from_basic_set(
+      bIsParams ? isl_basic_set_intersect_params(first, second)
+                : isl_basic_set_intersect(first, second)));
+}
+
 Set operator&(const Set &a, const Set &b) {
   bool aIsParams = isl_set_is_params(a.get()) == isl_bool_true;
   bool bIsParams = isl_set_is_params(b.get()) == isl_bool_true;
+  if (isl_set_n_basic_set(a.get()) == 1 && isl_set_n_basic_set(b.get()) == 1)
+    return aIsParams && !bIsParams
+               ? intersectConvex(b, a, true)
+               : intersectConvex(a, b, aIsParams != bIsParams);
   if (aIsParams == bIsParams)
     return own(isl_set_intersect(a.copy(), b.copy()));
   return own(aIsParams ? isl_set_intersect_params(b.copy(), a.copy())

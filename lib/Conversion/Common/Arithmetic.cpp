@@ -60,15 +60,32 @@ static bool isReal(Value value) {
   return isa<FloatType>(getElementTypeOrSelf(value));
 }
 
-/// Index arithmetic never overflows; other integers wrap around.
+bool Arithmetic::isAtHand(Value value) {
+  Operation *op = value.getDefiningOp();
+  Block *block = builder.getInsertionBlock();
+  Block::iterator next = builder.getInsertionPoint();
+  return op && (isa<ConstantOp>(op) ||
+                (op->getBlock() == block &&
+                 (next == block->end() || op->isBeforeInBlock(&*next))));
+}
+
+/// Index arithmetic never overflows; other integers wrap around. Unrolled code
+/// repeats its subscripts many times, and gets them only once.
 template <typename OpTy>
 Value Arithmetic::makeInteger(Value a, Value b) {
-  Value result = builder.createOrFold<OpTy>(loc, a, b,
-                                            a.getType().isIndex()
-                                                ? IntegerOverflowFlags::nsw
-                                                : IntegerOverflowFlags::none);
-  auto folded = literalOf<IntegerAttr>(result);
-  return folded ? constant(folded) : result;
+  bool isIndex = a.getType().isIndex();
+  std::tuple key(TypeID::get<OpTy>(), a, b);
+  if (Value known = indexResults.lookup(key);
+      known && (known == a || known == b || isAtHand(known)))
+    return known;
+  Value result = builder.createOrFold<OpTy>(
+      loc, a, b,
+      isIndex ? IntegerOverflowFlags::nsw : IntegerOverflowFlags::none);
+  if (auto folded = literalOf<IntegerAttr>(result))
+    result = constant(folded);
+  if (isIndex)
+    indexResults[key] = result;
+  return result;
 }
 
 Value Arithmetic::add(Value a, Value b) {

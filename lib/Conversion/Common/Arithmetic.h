@@ -75,12 +75,16 @@ private:
   }
   template <typename OpTy>
   Value makeInteger(Value a, Value b);
+  /// Whether `value` is a constant, or was made earlier in the current block.
+  bool isAtHand(Value value);
   /// A divisor that cannot trap, and whether it differs from `b`.
   std::pair<Value, Value> safeDivisor(Value b, bool isUnsigned);
 
   Operation *prologueEnd;
   arith::FastMathFlagsAttr contract;
   DenseMap<Attribute, Value> constants;
+  /// The latest result of each kind of index operation on two operands.
+  DenseMap<std::tuple<TypeID, Value, Value>, Value> indexResults;
 };
 
 /// `base` to a positive power, by repeated squaring.
