@@ -12,6 +12,10 @@ using isl::own;
 /// Copies of the subject's handle from this number on name its axes.
 static constexpr unsigned firstAxisCopy = 200;
 
+/// The most convex pieces of a footprint, and of what is known of it before it
+/// becomes a box.
+static constexpr int maxPieces = 32, maxPiecesInBox = 4;
+
 /// A constant extent above this is used only if no formula is found.
 static constexpr int64_t maxPreferredConstant = 1 << 16;
 
@@ -62,16 +66,16 @@ isl::Set Footprint::swept(const isl::Set &set) const {
 }
 
 /// The subscripts along one axis, as the only dimension.
-isl::Set Footprint::rangeOf(unsigned axis) const {
+isl::Set Footprint::rangeOf(const isl::Set &set, unsigned axis) const {
   sets->getContext().renewBudget();
-  return isl::toDimensions(
-      isl::coalesce(isl::projectOut(elements, axisIds(axis))), axisId(axis));
+  return isl::toDimensions(isl::coalesce(isl::projectOut(set, axisIds(axis))),
+                           axisId(axis));
 }
 
-void Footprint::fillBox() {
-  isl::Set box = sets->universe();
+isl::Set Footprint::boxAround(const isl::Set &set) const {
+  isl::Set box = bases.empty() ? set : sets->universe();
   for (unsigned axis = 0; axis < bases.size(); ++axis) {
-    isl::Set range = rangeOf(axis);
+    isl::Set range = rangeOf(set, axis);
     auto beyond = [&](isl_map *(*order)(isl_space *)) {
       return own(
           isl_set_apply(range.copy(), order(isl_set_get_space(range.get()))));
@@ -81,10 +85,65 @@ void Footprint::fillBox() {
     box = isl::coalesce(box &
                         isl::toParameters(isl::coalesce(filled), axisId(axis)));
   }
-  if (bases.empty())
-    return;
-  speculative |= isl::isSubset(box, elements) != Answer::Yes;
-  elements = box;
+  return box;
+}
+
+/// The constant terms of the subscripts.
+static SmallVector<int64_t> constantsOf(const Reference &reference) {
+  SmallVector<int64_t> constants;
+  for (const Subscript &subscript : reference.subscripts)
+    for (auto &[where, aff] : isl::pieces(subscript.affine))
+      constants.push_back(
+          isl::toInteger(own(isl_aff_get_constant_val(aff.get()))).value_or(0));
+  return constants;
+}
+
+static int countPieces(const isl::Set &set) {
+  return isl_set_n_basic_set(set.get());
+}
+
+/// Finds `elements` and `certain`. Merging pieces takes time in the square of
+/// their number, so neighbours are added one after the other.
+LogicalResult Footprint::unite(ArrayRef<Reference> references, bool isBox) {
+  SmallVector<std::pair<SmallVector<int64_t>, const Reference *>, 0> sorted;
+  for (const Reference &reference : references)
+    sorted.emplace_back(constantsOf(reference), &reference);
+  llvm::stable_sort(sorted, llvm::less_first());
+
+  elements = certain = sets->nothing();
+  int merged = 0;
+  bool isPadded = false;
+  for (auto &[constants, reference] : sorted) {
+    isl::Set part = swept(touchedBy(*reference));
+    elements = elements | part;
+    speculative |= !reference->instances.isExact;
+    if (reference->instances.isExact && countPieces(certain) <= maxPieces)
+      certain = certain | part;
+    if (countPieces(elements) <= 2 * merged + 2)
+      continue;
+    elements = isl::coalesce(elements);
+    if (countPieces(certain) <= maxPieces)
+      certain = isl::coalesce(certain);
+    if (isBox && countPieces(elements) > maxPiecesInBox) {
+      elements = boxAround(elements);
+      isPadded = true;
+    }
+    merged = countPieces(elements);
+    if (merged > maxPieces) {
+      InFlightDiagnostic error = emitError(sets->getKernel().getLoc());
+      error << "the footprint of '" << nameOf(subject) << "' has more than "
+            << maxPieces << " pieces";
+      error.attachNote() << "'fetch-bounding-box' makes it one";
+      return error;
+    }
+  }
+  elements = isl::coalesce(elements);
+  if (countPieces(certain) <= maxPieces)
+    certain = isl::coalesce(certain);
+  speculative = speculative && isl::isSubset(elements, certain) != Answer::Yes;
+  conditional = speculative && references.front().op;
+  speculative |= isPadded;
+  return success();
 }
 
 static isl::PwAff everywhere(const isl::Aff &aff) {
@@ -113,7 +172,7 @@ Footprint::baseCandidates(unsigned axis, const isl::PwAff &subscript) const {
             id);
     addPieces(graph);
   }
-  addPieces(rangeOf(axis));
+  addPieces(rangeOf(elements, axis));
   candidates.push_back(sets->constant(0));
   return candidates;
 }
@@ -182,7 +241,7 @@ static AffineExpr findFormula(KernelSets &sets, const Distances &distances,
 }
 
 LogicalResult Footprint::placeAxis(unsigned axis, const isl::PwAff &subscript) {
-  isl::Set range = rangeOf(axis);
+  isl::Set range = rangeOf(elements, axis);
   SmallVector<Distances> options;
   for (const isl::PwAff &candidate : baseCandidates(axis, subscript))
     if (llvm::none_of(options, [&](const Distances &known) {
@@ -232,18 +291,8 @@ FailureOr<Footprint> Footprint::compute(KernelSets &sets, Value subject,
   Footprint result(sets, subject);
   result.outer = outer;
   result.bases = references.front().subscripts;
-  result.elements = result.certain = sets.nothing();
-  for (const Reference &reference : references) {
-    isl::Set part = result.swept(result.touchedBy(reference));
-    result.elements = isl::coalesce(result.elements | part);
-    result.speculative |= !reference.instances.isExact;
-    if (reference.instances.isExact)
-      result.certain = isl::coalesce(result.certain | part);
-  }
-  if (result.speculative &&
-      isl::isSubset(result.elements, result.certain) == Answer::Yes)
-    result.speculative = false;
-  result.conditional = result.speculative && references.front().op;
+  if (failed(result.unite(references, isBox)))
+    return failure();
   result.elements = result.elements & sets.instances(outer);
 
   Location loc = sets.getKernel().getLoc();
@@ -252,8 +301,11 @@ FailureOr<Footprint> Footprint::compute(KernelSets &sets, Value subject,
     return emitError(loc) << "the footprint of '" << nameOf(subject) << "' is "
                           << (isEmpty == Answer::Yes ? "empty"
                                                      : "too complex for isl");
-  if (isBox)
-    result.fillBox();
+  if (isBox) {
+    isl::Set box = result.boxAround(result.elements);
+    result.speculative |= isl::isSubset(box, result.elements) != Answer::Yes;
+    result.elements = box;
+  }
   for (auto [axis, subscript] : llvm::enumerate(references.front().subscripts))
     if (failed(result.placeAxis(axis, subscript.affine)))
       return failure();

@@ -84,8 +84,9 @@ private:
   isl::Set touchedBy(const Reference &reference) const;
   bool isFixedInIteration(const isl::Id &parameter) const;
   isl::Set swept(const isl::Set &set) const;
-  isl::Set rangeOf(unsigned axis) const;
-  void fillBox();
+  isl::Set rangeOf(const isl::Set &set, unsigned axis) const;
+  isl::Set boxAround(const isl::Set &set) const;
+  LogicalResult unite(ArrayRef<Reference> references, bool isBox);
   SmallVector<isl::PwAff> baseCandidates(unsigned axis,
                                          const isl::PwAff &subscript) const;
   LogicalResult placeAxis(unsigned axis, const isl::PwAff &subscript);

@@ -42,6 +42,8 @@ private:
   KernelSets sets;
   ExpandedView view;
   DataFlow flow;
+  /// The inames in which the current read plainly agrees with its assignment.
+  SmallVector<Value> commonLoops;
   /// For each definition, what may change its operands or its target.
   DenseMap<Operation *, SmallVector<Conflict, 0>> threats;
 };
@@ -93,9 +95,10 @@ LogicalResult Recomputation::checkForm(InstructionOp definition) {
 /// Whether `iname` has the same value at the read as at the assignment.
 bool Recomputation::keeps(const isl::Set &flows, const Access &read,
                           Value iname) {
-  return llvm::is_contained(read.getInames(), iname) &&
-         isl::isEmpty(flows & isl::ne(sets.of(iname), sets.of(iname, 1))) ==
-             Answer::Yes;
+  return llvm::is_contained(commonLoops, iname) ||
+         (llvm::is_contained(read.getInames(), iname) &&
+          isl::isEmpty(flows & isl::ne(sets.of(iname), sets.of(iname, 1))) ==
+              Answer::Yes);
 }
 
 /// Checks that the inames of the assignment's expression mean the same at
@@ -201,21 +204,34 @@ LogicalResult Recomputation::check(const Access &read,
   StoreOp store = *definition.getBody()->getOps<StoreOp>().begin();
   Access assignment = accessOf(store);
   SmallVector<Value> loops = read.getInames();
-  auto shared = llvm::filter_to_vector(definition.getWithin(), [&](Value v) {
+  commonLoops = llvm::filter_to_vector(definition.getWithin(), [&](Value v) {
+    const auto axis = llvm::find(store.getIndices(), v);
     return llvm::is_contained(loops, v) &&
-           !llvm::is_contained(store.getIndices(), v);
+           (axis == store.getIndices().end() ||
+            read.indices[axis - store.getIndices().begin()] == v);
   });
+  // Most reads come from their own iteration, which needs no order of loops.
+  bool isOwn = commonLoops.size() == definition.getWithin().size();
   Estimate pairs = findConflicts(sets, read, assignment);
-  isl::Set flows =
-      pairs.set & sameIteration(sets, shared) & flow.after(read, assignment);
+  isl::Set flows = pairs.set & sameIteration(sets, commonLoops);
+  if (!isOwn)
+    flows = flows & flow.after(read, assignment);
   if (failed(checkScope(read, store, flows)) ||
-      failed(checkDefined(read, assignment, pairs, flows)))
+      ((!isOwn || definition.getCondition()) &&
+       failed(checkDefined(read, assignment, pairs, flows))))
     return failure();
   SetVector<Value> varying = freeInames(store.getValue());
   varying.set_subtract(store.getIndices());
   for (const Conflict &conflict : threats.at(definition)) {
-    bool repeatsItself = conflict.other.op == store && varying.empty();
-    if (!repeatsItself && failed(checkUntouched(read, conflict, flows)))
+    bool repeatsItself =
+        conflict.other.op == store && (isOwn || varying.empty());
+    InstructionOp writer = conflict.other.instruction;
+    bool comesBefore = isOwn && sets.getOrder().precedes(writer, definition) &&
+                       llvm::all_of(writer.getWithin(), [&](Value v) {
+                         return definition.isWithin(v);
+                       });
+    if (!repeatsItself && !comesBefore &&
+        failed(checkUntouched(read, conflict, flows)))
       return failure();
   }
   return success();
