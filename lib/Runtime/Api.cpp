@@ -70,7 +70,7 @@ loopy_status loopy_call(loopy_library *library, int32_t kernel,
   return withLibrary(library, [&](Library &state) {
     if (!arguments && count)
       return invalid("the list of arguments is null");
-    return callKernel(state, kernel, {arguments, arguments + count},
+    return callKernel(state, kernel, arguments, count,
                       options ? *options : defaultOptions);
   });
 }

@@ -11,7 +11,7 @@ namespace mlir::loopy::runtime {
 class Call {
 public:
   Call(const Description &description, LoadedDevice &loaded,
-       const std::vector<loopy_argument> &arguments,
+       const PerArgument<loopy_argument> &arguments,
        const loopy_options &options)
       : description(description), loaded(loaded), device(loaded.getDevice()),
         arguments(arguments), options(options),
@@ -40,7 +40,7 @@ private:
   const Description &description;
   LoadedDevice &loaded;
   Device &device;
-  const std::vector<loopy_argument> &arguments;
+  const PerArgument<loopy_argument> &arguments;
   const loopy_options &options;
   bool copiesArrays;
 
@@ -55,7 +55,8 @@ Status Call::run(const Signature &signature, HostFunction host) {
   for (ScratchPool::Block block : blocks)
     giveBack(block);
   // After a failure too, no copy may be left using the caller's memory.
-  if (copiesArrays || !(options.flags & LOOPY_ASYNC)) {
+  if (copiesArrays ||
+      !(description.runsOnHost || options.flags & LOOPY_ASYNC)) {
     Status waited = loaded.synchronize(options.stream);
     if (!status.failed())
       return waited;
@@ -77,8 +78,8 @@ Status Call::stage(const Argument &array, const loopy_argument &given,
 }
 
 Status Call::execute(const Signature &signature, HostFunction host) {
-  std::vector<Memory> memories(arguments.size());
-  std::vector<void *> addresses(arguments.size());
+  PerArgument<Memory> memories(arguments.size());
+  PerArgument<void *> addresses(arguments.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
     addresses[i] = memories[i] = const_cast<void *>(arguments[i].data);
     if (!signature.arguments[i].isArray)
@@ -89,7 +90,7 @@ Status Call::execute(const Signature &signature, HostFunction host) {
 
   auto runHost = [&] {
     DenormalMode mode(description.flushDenormals && description.runsOnHost);
-    host(this, addresses.data());
+    host(this, addresses.begin());
     return firstFailure;
   };
   LOOPY_TRY(options.seconds
@@ -155,9 +156,8 @@ bool Call::record(Status status) {
   return !firstFailure.failed();
 }
 
-Status callKernel(Library &library, int32_t kernel,
-                  std::vector<loopy_argument> arguments,
-                  const loopy_options &options) {
+Status callKernel(Library &library, int32_t kernel, const loopy_argument *given,
+                  size_t count, const loopy_options &options) {
   const Description &description = library.getDescription();
   auto position = static_cast<size_t>(kernel);
   if (position >= description.kernels.size())
@@ -165,14 +165,17 @@ Status callKernel(Library &library, int32_t kernel,
   if (options.threads < 0)
     return invalid("the number of threads is negative");
   const Signature &signature = description.kernels[position];
+  PerArgument<loopy_argument> arguments(count);
+  std::copy_n(given, count, arguments.begin());
   LOOPY_TRY(
       checkArguments(signature, arguments, !(options.flags & LOOPY_ON_DEVICE)));
   LoadedDevice *device = nullptr;
   LOOPY_TRY(library.getDevice(options.device, device));
-  return device->use([&] {
+  auto run = [&] {
     return Call(description, *device, arguments, options)
         .run(signature, library.getHostFunction(position));
-  });
+  };
+  return description.runsOnHost ? run() : device->use(run);
 }
 
 Memory loopyAllocate(Call *call, int64_t bytes) {

@@ -9,9 +9,8 @@
 namespace mlir::loopy::runtime {
 
 /// Checks the arguments, then runs the kernel on the device of `options`.
-Status callKernel(Library &library, int32_t kernel,
-                  std::vector<loopy_argument> arguments,
-                  const loopy_options &options);
+Status callKernel(Library &library, int32_t kernel, const loopy_argument *given,
+                  size_t count, const loopy_options &options);
 
 /// What generated code calls (lib/Target/Library/HostCode.cpp). A result of
 /// zero means that the call has failed, and the code returns at once.

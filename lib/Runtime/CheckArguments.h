@@ -3,6 +3,8 @@
 #ifndef LOOPY_LIB_RUNTIME_CHECKARGUMENTS_H
 #define LOOPY_LIB_RUNTIME_CHECKARGUMENTS_H
 
+#include "PerArgument.h"
+
 #include "LoopyDialect/Runtime/Signature.h"
 
 namespace mlir::loopy::runtime {
@@ -11,7 +13,10 @@ namespace mlir::loopy::runtime {
 /// the part of it that the kernel may touch. If `onHost`, the arrays are
 /// addresses, and none that is written may overlap another.
 Status checkArguments(const Signature &signature,
-                      std::vector<loopy_argument> &arguments, bool onHost);
+                      PerArgument<loopy_argument> &arguments, bool onHost);
+
+/// Sets the `constantBytes` of the arrays.
+void findConstantSizes(Signature &signature);
 
 } // namespace mlir::loopy::runtime
 

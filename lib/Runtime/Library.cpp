@@ -2,6 +2,8 @@
 
 #include "Library.h"
 
+#include "CheckArguments.h"
+
 #include <cstdlib>
 
 namespace mlir::loopy::runtime {
@@ -88,6 +90,8 @@ Status Library::get(loopy_library *data, Library *&library) {
 
 Status Library::readDescription() {
   LOOPY_TRY(parseDescription(data.description, description));
+  for (Signature &kernel : description.kernels)
+    findConstantSizes(kernel);
   program.functions = description.functions;
   for (const Description::Image &image : description.images) {
     const char *bytes = data.images[program.images.size()];
@@ -116,6 +120,9 @@ Status Library::getDeviceCount(int &count) {
 }
 
 Status Library::getDevice(int index, LoadedDevice *&device) {
+  device = index < 0 ? openDefault.load() : nullptr;
+  if (device)
+    return {};
   std::lock_guard lock(mutex);
   LOOPY_TRY(initializeDriver());
   if (devices.empty())
@@ -132,6 +139,8 @@ Status Library::getDevice(int index, LoadedDevice *&device) {
     devices[position] = std::move(loaded);
   }
   device = devices[position].get();
+  if (index < 0)
+    openDefault = device;
   return {};
 }
 

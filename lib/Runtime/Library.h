@@ -84,6 +84,8 @@ private:
   const loopy_library &data;
   Description description;
   Program program;
+  /// The default device, once it has been used.
+  std::atomic<LoadedDevice *> openDefault = nullptr;
 
   /// Guards the members below.
   std::mutex mutex;

@@ -43,6 +43,8 @@ struct Argument {
   /// The element at `index` lies `offset + sum(index * strides)` elements in.
   std::vector<Expr> strides;
   Expr offset;
+  /// The size of its memory, if that is known to be the same in every call.
+  std::optional<size_t> constantBytes;
 
   bool hasUnknownExtent() const { return !shape.empty() && !shape.front(); }
 };
