@@ -71,6 +71,9 @@ public:
   LogicalResult selectMachine(StringRef triple, StringRef chip,
                               StringRef features = "");
 
+  /// Whether the machine has a feature, such as `avx2` on x86.
+  bool hasFeature(StringRef name) const;
+
   /// Translates a module in the LLVM dialect. Its atomics are relaxed, within
   /// `atomicScope`, since only barriers and launches order a kernel's memory.
   LogicalResult translate(Operation *source, StringRef atomicScope = "");

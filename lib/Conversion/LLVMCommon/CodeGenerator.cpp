@@ -2,7 +2,12 @@
 
 #include "LoopyDialect/Conversion/LLVMCommon.h"
 
+#include "LongBlocks.h"
+
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/CodeGen/MachineModuleInfo.h"
+#include "llvm/CodeGen/Passes.h"
+#include "llvm/CodeGen/TargetPassConfig.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/InstIterator.h"
@@ -76,11 +81,9 @@ void relaxAtomics(llvm::Module &module, llvm::SyncScope::ID scope) {
   }
 }
 
-// Two of LLVM's steps take more than linear time in the length of a block. At
-// 60,000 instructions the SLP vectorizer takes a second, for little gain, and
-// register allocation three seconds, which is ten times the fast selector's.
+// The SLP vectorizer takes more than linear time in the length of a block: a
+// second at 60,000 instructions, for little gain.
 constexpr size_t maxBlockForSLP = 10'000;
-constexpr size_t maxBlockForOptimizedCode = 100'000;
 
 size_t getLongestBlock(const llvm::Module &module) {
   size_t longest = 0;
@@ -106,6 +109,30 @@ void runPipeline(llvm::Module &module, llvm::TargetMachine &machine) {
   builder.crossRegisterProxies(loops, functions, components, modules);
   builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O3)
       .run(module, modules);
+}
+
+/// LLVM's own code generator, less what costs much time for nothing.
+LogicalResult addCpuPasses(llvm::TargetMachine &machine,
+                           llvm::legacy::PassManager &passes,
+                           llvm::raw_pwrite_stream &os,
+                           llvm::CodeGenFileType type) {
+  llvm::TargetPassConfig *config = machine.createPassConfig(passes);
+  auto *functions = new llvm::MachineModuleInfoWrapperPass(&machine);
+  config->setDisableVerify(true);
+  passes.add(config);
+  passes.add(functions);
+  // An x86 processor reorders instructions by itself.
+  if (machine.getTargetTriple().isX86())
+    config->disablePass(&llvm::PostRASchedulerID);
+  if (config->addISelPasses())
+    return failure();
+  config->addMachinePasses();
+  config->setInitialized();
+  if (machine.addAsmPrinter(passes, os, nullptr, type,
+                            functions->getMMI().getContext()))
+    return failure();
+  passes.add(llvm::createFreeMachineFunctionPass());
+  return success();
 }
 
 } // namespace
@@ -150,6 +177,14 @@ LogicalResult CodeGenerator::selectMachine(StringRef tripleName, StringRef chip,
   return success();
 }
 
+bool CodeGenerator::hasFeature(StringRef name) const {
+  return llvm::any_of(
+      machine->getMCSubtargetInfo()->getEnabledProcessorFeatures(),
+      [&](const llvm::SubtargetFeatureKV &feature) {
+        return name == feature.Key;
+      });
+}
+
 LogicalResult CodeGenerator::translate(Operation *source,
                                        StringRef atomicScope) {
   module = translateModuleToLLVMIR(source, *context, "loopy");
@@ -187,20 +222,29 @@ void CodeGenerator::optimize(const TargetOptions &options) {
     if (options.flushDenormals)
       function.addFnAttr("denormal-fp-math-f32", "preserve-sign,preserve-sign");
   }
+  // Once LLVM has unrolled a short inner loop, it would vectorize the loop
+  // around it with gathers and scatters, which is many times slower than scalar
+  // code. Those that are in the code already stay.
+  bool avoidsGathers = machine->getTargetTriple().isX86();
+  std::string features = machine->getTargetFeatureString().str();
+  if (avoidsGathers)
+    machine->setTargetFeatureString(features + (features.empty() ? "" : ",") +
+                                    "+prefer-no-gather,+prefer-no-scatter");
   runPipeline(*module, *machine);
-  const llvm::Triple &triple = machine->getTargetTriple();
-  if (!triple.isGPU() && getLongestBlock(*module) > maxBlockForOptimizedCode)
-    machine->setOptLevel(llvm::CodeGenOptLevel::None);
+  machine->setTargetFeatureString(features);
+  if (!machine->getTargetTriple().isGPU())
+    llvm::for_each(*module, cutLongBlocks);
 }
 
 FailureOr<std::string> CodeGenerator::emit(bool assembly) {
   SmallString<0> code;
   llvm::raw_svector_ostream os(code);
   llvm::legacy::PassManager passes;
-  if (machine->addPassesToEmitFile(passes, os, nullptr,
-                                   assembly
-                                       ? llvm::CodeGenFileType::AssemblyFile
-                                       : llvm::CodeGenFileType::ObjectFile))
+  llvm::CodeGenFileType type = assembly ? llvm::CodeGenFileType::AssemblyFile
+                                        : llvm::CodeGenFileType::ObjectFile;
+  if (machine->getTargetTriple().isGPU()
+          ? machine->addPassesToEmitFile(passes, os, nullptr, type)
+          : failed(addCpuPasses(*machine, passes, os, type)))
     return LogicalResult(emitError(loc, "this LLVM cannot write the code"));
   passes.run(*module);
   if (hasFailed)
