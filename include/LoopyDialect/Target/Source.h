@@ -3,6 +3,7 @@
 #ifndef LOOPYDIALECT_TARGET_SOURCE_H
 #define LOOPYDIALECT_TARGET_SOURCE_H
 
+#include "LoopyDialect/Conversion/WorkItemMarks.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace mlir::loopy {
@@ -28,14 +29,6 @@ constexpr StringLiteral lengthAttrName = "loopy.length";
 
 /// On an array argument: all of it is written and none is read.
 constexpr StringLiteral overwrittenAttrName = "loopy.overwritten";
-
-/// On a `memref.alloca`: no value passes through it from one iteration of a
-/// local axis to another.
-constexpr StringLiteral perWorkItemAttrName = "loopy.per_work_item";
-
-/// On an `scf.for`: its iterations are independent, apart from atomic updates
-/// and the arrays that are marked as per work-item.
-constexpr StringLiteral localAxisAttrName = "loopy.local_axis";
 
 /// Writes `module`, which is in `scf` form for C, OpenMP and OpenACC and in
 /// `gpu` form otherwise. The module is rewritten on the way. If it holds

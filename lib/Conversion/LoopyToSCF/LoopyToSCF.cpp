@@ -4,6 +4,7 @@
 #include "../Common/Emitter.h"
 #include "LoopyDialect/Analysis/Accesses.h"
 #include "LoopyDialect/Conversion/Lowering.h"
+#include "LoopyDialect/Conversion/WorkItemMarks.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -14,12 +15,6 @@ namespace mlir::loopy {
 /// What the temporaries of one function may take of a thread's stack, and the
 /// size up to which one goes there even so.
 static constexpr int64_t stackBytes = 256 * 1024, smallBytes = 256;
-
-/// The first marks a local axis' loop whose iterations are independent, but for
-/// atomics and for buffers with the second mark, of which each may have its
-/// own.
-static constexpr StringLiteral localAxisMark = "loopy.local_axis",
-                               perItemMark = "loopy.per_work_item";
 
 /// Whether each use of the storage in `items` finds a value stored there too.
 static bool isRenewedIn(const Storage &storage, const Step &items) {
@@ -41,6 +36,15 @@ static bool isRenewedIn(const Storage &storage, const Step &items) {
       writer = instruction;
   });
   return isRenewed;
+}
+
+/// A group reduces in no particular order, so LLVM may vectorize its loop.
+static void allowAnyOrder(Value combined) {
+  Operation *op = combined.getDefiningOp();
+  if (isa_and_present<arith::AddFOp, arith::MulFOp>(op))
+    op->setAttr(cast<arith::ArithFastMathInterface>(op).getFastMathAttrName(),
+                arith::FastMathFlagsAttr::get(op->getContext(),
+                                              arith::FastMathFlags::reassoc));
 }
 
 namespace {
@@ -126,7 +130,8 @@ Buffer CpuEmitter::bufferOf(const Storage &storage) {
     }
     if (storage.space == AddressSpace::Private && !isCopied) {
       if (Operation *onStack = memref.getDefiningOp<memref::AllocaOp>())
-        onStack->setDiscardableAttr(perItemMark, math.builder.getUnitAttr());
+        onStack->setDiscardableAttr(perWorkItemAttrName,
+                                    math.builder.getUnitAttr());
       else
         takenInTurns.insert(memref);
     }
@@ -151,7 +156,7 @@ void CpuEmitter::unmarkDependentLoops(func::FuncOp function) {
     if (isa<memref::StoreOp, vector::StoreOp>(op) &&
         takenInTurns.contains(op->getOperand(1)))
       while ((op = op->getParentOfType<scf::ForOp>()))
-        op->removeDiscardableAttr(localAxisMark);
+        op->removeDiscardableAttr(localAxisAttrName);
   });
 }
 
@@ -164,7 +169,7 @@ void CpuEmitter::forEachItem(Axes axes, function_ref<void()> body) {
                                 bindAxis(axis, index);
                                 forEachItem(axes.drop_back(), body);
                               });
-  loop->setDiscardableAttr(localAxisMark, math.builder.getUnitAttr());
+  loop->setDiscardableAttr(localAxisAttrName, math.builder.getUnitAttr());
   // Between stretches, loop bounds are read from the first work-item's copy.
   bindAxis(axis, math.index(0));
 }
@@ -200,12 +205,17 @@ void CpuEmitter::emitGroupReduce(GroupReduceOp reduce) {
     statements.inBlock(loop.getBody(), [&] {
       Value rest = loop.getInductionVar();
       for (const Grid::Axis *axis : reduced) {
+        if (axis == reduced.back()) {
+          bindAxis(*axis, rest);
+          break;
+        }
         bindAxis(*axis, math.make<arith::RemUIOp>(rest, localExtents[axis]));
         rest = math.make<arith::DivUIOp>(rest, localExtents[axis]);
       }
       SmallVector<Number> next =
           statements.combine(reduce, refill(first, loop.getRegionIterArgs()),
                              statements.operandsOf(reduce));
+      llvm::for_each(flatten(next), allowAnyOrder);
       scf::YieldOp::create(math.builder, reduce.getLoc(), flatten(next));
     });
     forEachItem(reduced, [&] {
@@ -219,8 +229,13 @@ void CpuEmitter::findLongLived(ArrayRef<Step> steps, bool isInLoop,
   for (const Step &step : steps) {
     bool isReduction = step.kind == Step::Kind::GroupReduce;
     if (step.kind != Step::Kind::Items && !isReduction) {
-      for (const std::vector<Step> *inner : {&step.body, &step.otherwise})
-        findLongLived(*inner, isInLoop || step.kind != Step::Kind::Guard, seen);
+      // No value passes from one branch of a guard to the other.
+      DenseSet<const Storage *> seenOtherwise;
+      if (!step.otherwise.empty())
+        findLongLived(step.otherwise, isInLoop, seenOtherwise = seen);
+      findLongLived(step.body, isInLoop || step.kind != Step::Kind::Guard,
+                    seen);
+      seen.insert_range(seenOtherwise);
       continue;
     }
     for (const Storage *storage : storagesUnder(step, storages))

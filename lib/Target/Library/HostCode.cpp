@@ -2,6 +2,7 @@
 
 #include "HostCode.h"
 
+#include "LoopyDialect/Conversion/VectorLanes.h"
 #include "mlir/Conversion/MathToLibm/MathToLibm.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -133,6 +134,16 @@ static LogicalResult selectHost(CodeGenerator &generator, StringRef chip) {
                                  llvm::join(features, ","));
 }
 
+static VectorUnit getVectorUnit(const CodeGenerator &generator) {
+  if (generator.hasFeature("avx512f"))
+    return {512, /*hasMaskedAccess=*/true, 'e'};
+  if (generator.hasFeature("avx"))
+    return {256, /*hasMaskedAccess=*/true,
+            generator.hasFeature("avx2") ? 'd' : 'c'};
+  return {128, /*hasMaskedAccess=*/false,
+          generator.hasFeature("sse2") ? 'b' : '\0'};
+}
+
 LogicalResult buildHostCode(ModuleOp module, LibraryParts &parts,
                             const TargetOptions &options,
                             CodeGenerator &generator) {
@@ -141,8 +152,15 @@ LogicalResult buildHostCode(ModuleOp module, LibraryParts &parts,
   if (failed(selectHost(generator, options.chip)) ||
       failed(isolateHostCode(module, parts)))
     return failure();
-  if (parts.target.runsOnHost())
+  if (parts.target.runsOnHost()) {
+    // The reference stays scalar, so that it checks the vector code.
+    if (!parts.isReference) {
+      VectorUnit unit = getVectorUnit(generator);
+      vectorizeLoops(module, unit, options.fastMath);
+      callVectorMath(module, unit);
+    }
     outlineParallelLoops(module, parts);
+  }
   if (failed(callRuntime(module, parts)) || failed(callLibm(module)) ||
       failed(convertToLLVM(module, options, [](auto &, auto &) {})) ||
       failed(generator.translate(module)) ||
