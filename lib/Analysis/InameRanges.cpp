@@ -2,6 +2,7 @@
 
 #include "LoopyDialect/Analysis/InameRanges.h"
 #include "LoopyDialect/Analysis/SetExpressions.h"
+#include "LoopyDialect/Polyhedral/Extrema.h"
 
 namespace mlir::loopy {
 
@@ -36,8 +37,8 @@ AffineExpr boundOver(KernelSets &sets, const isl::PwAff &function,
       if (AffineExpr expression = toExtent(bound, context, layout))
         return expression;
   }
-  std::optional<int64_t> constant = isl::toInteger(own(
-      (isUpper ? isl_set_dim_max_val : isl_set_dim_min_val)(values.copy(), 0)));
+  std::optional<int64_t> constant =
+      isl::toInteger(isUpper ? isl::greatest(values) : isl::least(values));
   return constant ? getAffineConstantExpr(*constant, context) : AffineExpr();
 }
 
@@ -53,8 +54,7 @@ std::optional<int64_t> constantSpan(KernelSets &sets, const isl::Set &points,
                points & sets.rename(points, iname, 1) & sets.assumptions());
   if (isl::isEmpty(distances) == isl::Answer::Yes)
     return 0;
-  std::optional<int64_t> longest =
-      isl::toInteger(own(isl_set_dim_max_val(distances.copy(), 0)));
+  std::optional<int64_t> longest = isl::toInteger(isl::greatest(distances));
   return longest ? std::optional(*longest + 1) : std::nullopt;
 }
 

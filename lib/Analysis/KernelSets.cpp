@@ -1,6 +1,7 @@
 // Domains and assumptions, to and from isl.
 
 #include "LoopyDialect/Analysis/KernelSets.h"
+#include "LoopyDialect/Polyhedral/Extrema.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -170,8 +171,8 @@ KernelSets::constantBounds(Value iname) {
       isl::toDimensions(instances(iname) & assumptions(), id(iname));
   if (isl::isEmpty(range) == isl::Answer::Yes)
     return {0, -1};
-  return {isl::toInteger(own(isl_set_dim_min_val(range.copy(), 0))),
-          isl::toInteger(own(isl_set_dim_max_val(range.copy(), 0)))};
+  return {isl::toInteger(isl::least(range)),
+          isl::toInteger(isl::greatest(range))};
 }
 
 /// The user's name, changed where isl would read it as something else.

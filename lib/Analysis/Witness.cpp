@@ -1,6 +1,7 @@
 // One small point of a set, to show in a message.
 
 #include "LoopyDialect/Analysis/Accesses.h"
+#include "LoopyDialect/Polyhedral/Extrema.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace mlir::loopy {
@@ -12,9 +13,9 @@ using isl::own;
 static std::string fixNearZero(isl::Set &set, int position) {
   isl::Set upper =
       own(isl_set_lower_bound_si(set.copy(), isl_dim_set, position, 0));
-  isl::Val value = own(isl::isEmpty(upper) == isl::Answer::No
-                           ? isl_set_dim_min_val(upper.copy(), position)
-                           : isl_set_dim_max_val(set.copy(), position));
+  isl::Val value = isl::isEmpty(upper) == isl::Answer::No
+                       ? isl::least(upper, position)
+                       : isl::greatest(set, position);
   if (isl_val_is_int(value.get()) != isl_bool_true)
     return "?";
   set =

@@ -1,6 +1,7 @@
 // Translates between affine formulas and isl.
 
 #include "FormulaSets.h"
+#include "LoopyDialect/Polyhedral/Extrema.h"
 
 #include "llvm/ADT/APSInt.h"
 #include "llvm/ADT/STLExtras.h"
@@ -195,8 +196,8 @@ Bindings FormulaSets::getSample(const isl::Set &set) {
 std::optional<std::pair<BigInt, BigInt>>
 FormulaSets::getRange(const Formula &value, const isl::Set &set) {
   isl::Aff aff = toAff(value, getSpace(value));
-  isl::Val lowest = isl::own(isl_set_min_val(set.get(), aff.get()));
-  isl::Val highest = isl::own(isl_set_max_val(set.get(), aff.get()));
+  isl::Val lowest = isl::least(set, aff);
+  isl::Val highest = isl::greatest(set, aff);
   if (isl_val_is_int(lowest.get()) <= 0 || isl_val_is_int(highest.get()) <= 0)
     return std::nullopt;
   return std::pair(toFraction(lowest.copy()).num,

@@ -1,6 +1,7 @@
 // How the element that an access touches moves along the hardware axes.
 
 #include "AccessStrides.h"
+#include "LoopyDialect/Polyhedral/Extrema.h"
 #include "mlir/IR/Matchers.h"
 
 #include <set>
@@ -111,8 +112,8 @@ std::optional<Formula> AccessStrides::getConstantSlope(const Access &access,
       sets.id(iname, 4));
   if (isl::isEmpty(slopes) == isl::Answer::Yes)
     return Formula();
-  auto least = isl::toInteger(own(isl_set_dim_min_val(slopes.copy(), 0)));
-  auto greatest = isl::toInteger(own(isl_set_dim_max_val(slopes.copy(), 0)));
+  auto least = isl::toInteger(isl::least(slopes));
+  auto greatest = isl::toInteger(isl::greatest(slopes));
   if (!least || least != greatest)
     return std::nullopt;
   return Formula(*least);

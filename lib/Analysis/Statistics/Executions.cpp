@@ -2,6 +2,7 @@
 
 #include "Executions.h"
 #include "LoopyDialect/Analysis/Grid.h"
+#include "LoopyDialect/Polyhedral/Extrema.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -103,8 +104,8 @@ Count Executions::getAxisExtent(ArrayRef<Value> inames,
                                 isl::toDimensions(reached, sets.id(iname, 2)));
   }
   if (asIname(inames[0]).isLocal())
-    if (std::optional<int64_t> last = isl::toInteger(own(isl_set_dim_max_val(
-            (positions & sets.assumptions()).release(), 0))))
+    if (std::optional<int64_t> last =
+            isl::toInteger(isl::greatest(positions & sets.assumptions())))
       return {Formula(*last) + 1};
   return points.count({positions});
 }

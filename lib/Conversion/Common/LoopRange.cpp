@@ -1,6 +1,7 @@
 // The bounds of one loop, from the set of points that it must visit.
 
 #include "LoopRange.h"
+#include "LoopyDialect/Polyhedral/Extrema.h"
 
 namespace mlir::loopy {
 
@@ -107,7 +108,7 @@ findUnrolledRange(KernelSets &sets, const isl::Set &points,
                   const LoopRange &range, Value iname) {
   SmallVector<isl::PwAff> starts;
   isl::Set values = isl::toDimensions(points, sets.id(iname));
-  if (auto least = isl::toInteger(own(isl_set_dim_min_val(values.copy(), 0))))
+  if (auto least = isl::toInteger(isl::least(values)))
     starts.push_back(sets.constant(*least));
   for (const isl::PwAff &bound : range.lower)
     if (!isl::toInteger(bound))
@@ -118,8 +119,7 @@ findUnrolledRange(KernelSets &sets, const isl::Set &points,
     isl::Set steps = isl::toDimensions(
         points & isl::eq(sets.of(iname, 1), sets.of(iname) - start),
         sets.id(iname, 1));
-    std::optional<int64_t> most =
-        isl::toInteger(own(isl_set_dim_max_val(steps.copy(), 0)));
+    std::optional<int64_t> most = isl::toInteger(isl::greatest(steps));
     if (most && *most < INT64_MAX && (!best || *most + 1 < best->second))
       best = {start, *most + 1};
   }

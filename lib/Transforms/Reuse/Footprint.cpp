@@ -3,6 +3,7 @@
 
 #include "Footprint.h"
 #include "LoopyDialect/Analysis/SetExpressions.h"
+#include "LoopyDialect/Polyhedral/Extrema.h"
 
 namespace mlir::loopy {
 
@@ -191,8 +192,8 @@ struct Distances {
         own(isl_set_align_params(range.copy(), isl_set_get_space(shift.get())));
     set = own(isl_set_sum(aligned.release(), shift.release())) &
           sets.assumptions();
-    least = isl::toInteger(own(isl_set_dim_min_val(set.copy(), 0)));
-    greatest = isl::toInteger(own(isl_set_dim_max_val(set.copy(), 0)));
+    least = isl::toInteger(isl::least(set));
+    greatest = isl::toInteger(isl::greatest(set));
   }
 
   /// The constant extent that it needs, or the largest integer.

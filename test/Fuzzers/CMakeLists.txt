@@ -1,0 +1,16 @@
+add_custom_target(fuzzers)
+foreach(name knl dialect match npy)
+  add_executable(fuzz-${name} ${name}.cpp)
+  target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzzers fuzz-${name})
+endforeach()
+
+foreach(name knl dialect match)
+  target_link_libraries(fuzz-${name} PRIVATE LoopyTools)
+  target_compile_options(fuzz-${name} PRIVATE -fno-exceptions)
+endforeach()
+
+set(run ${PROJECT_SOURCE_DIR}/tools/loopy-run)
+target_sources(fuzz-npy PRIVATE ${run}/Npy.cpp ${run}/Array.cpp)
+target_include_directories(fuzz-npy PRIVATE ${run})
+target_link_libraries(fuzz-npy PRIVATE LoopyRuntime)

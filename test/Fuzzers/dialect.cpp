@@ -1,0 +1,23 @@
+// Fuzzes the dialect's parser and verifier, and lowers what they accept.
+
+#include "Session.h"
+#include "mlir/Parser/Parser.h"
+
+using namespace mlir;
+using namespace mlir::loopy;
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+  Session &session = Session::get();
+  auto parse = [&](const std::string &text) {
+    return parseSourceString<ModuleOp>(text, &session.context, "input.mlir");
+  };
+  OwningOpRef<ModuleOp> module = parse(asText(data, size).str());
+  if (!module)
+    return 0;
+  std::string printed;
+  llvm::raw_string_ostream stream(printed);
+  module->print(stream);
+  session.require(bool(parse(printed)), "printed IR does not parse");
+  session.exportAndLower(*module);
+  return 0;
+}
