@@ -103,6 +103,23 @@ static LogicalResult applyUpstreamPatterns(Translation &translation) {
   return applyFullConversion(translation.module, target, std::move(patterns));
 }
 
+/// Mesa 22 misjudges the order of a constant and a 32-bit value that was
+/// sign-extended to 64 bits, so the extension is spelled in a way it leaves.
+static void disguiseSignExtensions(spirv::ModuleOp module) {
+  module.walk([](spirv::SConvertOp op) {
+    if (!op.getOperand().getType().isInteger(32) || !op.getType().isInteger(64))
+      return;
+    ImplicitLocOpBuilder b(op.getLoc(), op);
+    Type type = op.getType();
+    Value sign =
+        spirv::ConstantOp::create(b, type, b.getI64IntegerAttr(1LL << 31));
+    Value bits = spirv::UConvertOp::create(b, type, op.getOperand());
+    bits = spirv::BitwiseXorOp::create(b, bits, sign);
+    op.replaceAllUsesWith(spirv::ISubOp::create(b, bits, sign).getResult());
+    op.erase();
+  });
+}
+
 static LogicalResult runStages(Translation &translation) {
   spirv::ModuleOp module = translation.module;
   auto kernels = llvm::to_vector(module.getOps<gpu::GPUFuncOp>());
@@ -123,6 +140,8 @@ static LogicalResult runStages(Translation &translation) {
     convertControlFlow(function);
   if (failed(applyUpstreamPatterns(translation)))
     return failure();
+  if (translation.isVulkan())
+    disguiseSignExtensions(module);
   declareRequirements(translation);
   return success();
 }
