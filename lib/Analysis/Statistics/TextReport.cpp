@@ -65,6 +65,32 @@ static std::optional<double> divide(const Count &dividend,
   return std::stod(toString(ratio.num)) / std::stod(toString(ratio.den));
 }
 
+/// Divides both by the atoms and the number that all their terms share.
+static void cancel(Formula &a, Formula &b) {
+  Formula::Monomial candidates = b.getTerms().begin()->first;
+  for (const Atom &atom : candidates) {
+    auto isFactorOf = [&](const Formula &formula) {
+      return llvm::all_of(formula.getTerms(), [&](const auto &term) {
+        return llvm::is_contained(term.first, atom);
+      });
+    };
+    if (!isFactorOf(a) || !isFactorOf(b))
+      continue;
+    for (Formula *formula : {&a, &b}) {
+      Formula quotient;
+      for (const auto &[monomial, coefficient] : formula->getTerms()) {
+        Formula::Monomial rest = monomial;
+        rest.erase(llvm::find(rest, atom));
+        quotient.addTerm(rest, coefficient);
+      }
+      *formula = quotient;
+    }
+  }
+  Fraction ratio = reduce(a.getContent() / b.getContent());
+  a = a / a.getContent() * Formula(ratio.num);
+  b = b / b.getContent() * Formula(ratio.den);
+}
+
 static std::string describeIntensity(const Count &flops, const Count &bytes,
                                      const Bindings &parameters) {
   Count dividend = flops.evaluate(parameters),
@@ -74,10 +100,16 @@ static std::string describeIntensity(const Count &flops, const Count &bytes,
     return "-";
   std::string text = precision == Precision::Exact ? "" : "~ ";
   llvm::raw_string_ostream os(text);
-  if (std::optional<double> ratio = divide(dividend, divisor))
+  if (std::optional<double> ratio = divide(dividend, divisor)) {
     os << llvm::format("%.4g", *ratio);
-  else
-    os << '(' << dividend.str() << ")/(" << divisor.str() << ')';
+    return text;
+  }
+  cancel(dividend.value, divisor.value);
+  auto bracket = [](const Count &count, bool isNeeded) {
+    return isNeeded ? "(" + count.str() + ")" : count.str();
+  };
+  os << bracket(dividend, dividend.value.getTerms().size() > 1) << '/'
+     << bracket(divisor, !divisor.value.isConstant());
   return text;
 }
 
