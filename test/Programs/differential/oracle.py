@@ -1,0 +1,220 @@
+"""A plain interpreter for the tester's kernels. It shares no code with the compiler, and uses no isl.
+
+Floats must stay small multiples of 1/8. Every sum is then exact in any order, and results are compared for equality.
+"""
+
+import itertools
+import math
+import operator
+import random
+from collections import Counter, defaultdict
+
+import numpy as np
+from model import Assignment, Call, Loop, extent_value, inner_loops, loop_of, statements, touched
+
+OPERATORS = {
+    "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "//": operator.floordiv,
+    "%": operator.mod, "&": operator.and_, "|": operator.or_, "^": operator.xor, "<<": operator.lshift,
+    ">>": operator.rshift, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
+    "==": operator.eq, "!=": operator.ne, "minimum": min, "maximum": max, "neg": operator.neg, "abs": abs,
+    "real": lambda z: z.real, "cast": lambda x: x, "and": lambda a, b: a and b, "or": lambda a, b: a or b,
+}
+OPERATION_NAMES = {
+    "+": "add", "-": "add", "*": "mul", "/": "div", "//": "div", "%": "div", "&": "bw", "|": "bw", "^": "bw",
+    "<<": "shift", ">>": "shift", "minimum": "maxmin", "maximum": "maxmin", "abs": "func:abs",
+    "sum": "add", "product": "mul", "min": "maxmin", "max": "maxmin",
+}
+REDUCTIONS = {"sum": operator.add, "product": operator.mul, "min": min, "max": max}
+RANGES = {name: (int(np.iinfo(name).min), int(np.iinfo(name).max))
+          for name in ("int8", "uint8", "int16", "int32", "uint32", "int64")}
+
+
+class NoSingleAnswer(Exception):
+    """The kernel rounds, overflows or reads what was never written."""
+
+
+def convert(value, dtype):
+    if dtype in RANGES:
+        low, high = RANGES[dtype]
+        if low <= value <= high:
+            return int(value)
+        if isinstance(value, float) or dtype in ("int32", "int64"):
+            raise NoSingleAnswer
+        return (value - low) % (high - low + 1) + low
+    if dtype == "bool":
+        return value
+    if abs(value) > 8192 or value.real * 8 % 1 or value.imag * 8 % 1:
+        raise NoSingleAnswer
+    return complex(value) if dtype[0] == "c" else float(value)
+
+
+def used_arguments(kernel):
+    used = set().union(*(touched(*each)[0] for each in statements(kernel.body)))
+    return {key: variable for key, variable in kernel.variables.items() if variable.kind == "arg" and key in used}
+
+
+def draw_inputs(kernel, sizes, seed):
+    inputs = {}
+    for key, variable in used_arguments(kernel).items():
+        shape = [extent_value(extent, sizes) for extent in variable.shape]
+        choices = [1, 2 - 1j, 3j, -1 + 1j, 0] if variable.dtype[0] == "c" else range(-3 * (variable.dtype[0] != "u"), 6)
+        numbers = random.Random(f"{seed} {key}").choices(choices, k=math.prod(shape))
+        inputs[key] = np.array(numbers, variable.dtype).reshape(shape)
+    return inputs
+
+
+class Interpreter:
+    """Runs a kernel once, and keeps its outputs, its tallies, and which loops its order rests on."""
+
+    def __init__(self, kernel, sizes, inputs, skipped=()):
+        self.kernel, self.skipped = kernel, skipped
+        self.names = dict(sizes)
+        self.memory = {key: dict(enumerate_elements(array)) for key, array in inputs.items()}
+        self.memory |= {key: {(i,): x for i, x in enumerate(variable.contents)}
+                        for key, variable in kernel.variables.items() if variable.kind != "arg"}
+        self.views = {}  # in a function: the array and the leading subscripts behind each argument
+        self.runs = Counter()  # by the identity of an assignment or of a reduction
+        self.footprints = defaultdict(set)
+        self.partners = {}
+
+        self.place = {statement.id: place for place, (statement, _) in enumerate(statements(kernel.body))}
+        self.written = set().union(*(touched(*each)[1] for each in statements(kernel.body)))
+        self.iteration = ()  # the loops that are open, with their values
+        self.instance = None
+        self.history = defaultdict(dict)  # by variable and element: the last write, and the reads since
+        self.carrying = set()  # loops in which some conflict spans iterations
+        self.unsinkable = set()  # loops that change the result when each statement runs them by itself, innermost
+
+        self.run(kernel.body)
+        self.outputs = {key: np.array(list(self.memory[key].values()), array.dtype).reshape(array.shape)
+                        for key, array in inputs.items()}
+
+    def iterate(self, node):
+        """An iteration counts only if the other loops of its domain have one too."""
+        loop = loop_of(node)
+        if id(node) not in self.partners:
+            self.partners[id(node)] = [child for child in inner_loops(node) if loop_of(child).joined]
+        for value in range(loop.start, loop.start + extent_value(loop.extent, self.names)):
+            self.names[loop.name] = value
+            if all(map(self.evaluate, loop.constraints)) and all(
+                    next(self.iterate(partner), None) is not None for partner in self.partners[id(node)]):
+                yield value
+
+    def run(self, nodes):
+        for node in nodes:
+            if isinstance(node, Loop):
+                self.run_loop(node)
+                continue
+            if not self.views:
+                self.instance = self.place[node.id], self.iteration
+            if node.id in self.skipped:
+                continue
+            if isinstance(node, Assignment) and (not node.condition or self.evaluate(node.condition)):
+                self.runs[id(node)] += 1
+                value = convert(self.evaluate(node.value), node.target.dtype)
+                key, element = self.access(node.target, "write")
+                self.memory[key][element] = value
+            elif isinstance(node, Call):
+                self.views = {key: (view.name, tuple(map(self.evaluate, view.args)))
+                              for key, view in (("v", node.source), ("w", node.target))}
+                self.run(node.callee.body)
+                self.views = {}
+
+    def run_loop(self, loop):
+        outside = self.iteration
+        scoped = [key for key, variable in self.kernel.variables.items() if variable.scope == loop.name]
+        self.instance = None
+        for value in list(self.iterate(loop)):
+            self.names[loop.name] = value
+            self.iteration = (*outside, (loop.name, value))
+            for key in scoped:
+                self.memory[key], self.history[key] = {}, {}
+            self.run(loop.body)
+        self.iteration = outside
+
+    def access(self, load, direction):
+        key, leading = self.views.get(load.name, (load.name, ()))
+        element = leading + tuple(map(self.evaluate, load.args))
+        self.footprints[key, direction].add(element)
+        if key in self.written and key[0] != "h":  # atomic updates commute
+            instance = self.instance or (len(self.place), self.iteration)
+            write, reads = self.history[key].setdefault(element, (None, []))
+            for earlier in [write, *reads] if direction == "write" else [write]:
+                if earlier:
+                    self.note_conflict(earlier, instance)
+            if direction == "write":
+                self.history[key][element] = instance, []
+            else:
+                reads.append(instance)
+        return key, element
+
+    def note_conflict(self, earlier, later):
+        shared = [(a, y - x) for (a, x), (b, y) in zip(earlier[1], later[1], strict=False) if a == b and x != y]
+        self.carrying.update(loop for loop, _ in shared)
+        if shared and (earlier[0] > later[0] or any(distance < 0 for _, distance in shared)):
+            self.unsinkable.add(shared[0][0])
+
+    def evaluate(self, expr):
+        op = expr.op
+        if op == "name":
+            return self.names[expr.name]
+        if op == "lit":
+            return expr.name
+        if op == "load":
+            key, element = self.access(expr, "read")
+            if element not in self.memory[key]:
+                raise NoSingleAnswer
+            return self.memory[key][element]
+        if op == "rule":
+            self.names["p"] = self.evaluate(expr.args[0])
+            return self.evaluate(expr.name.body)
+        if op == "if":
+            return convert(self.evaluate(expr.args[1 if self.evaluate(expr.args[0]) else 2]), expr.dtype)
+        if op == "reduce":
+            return self.reduce(expr)
+        operands = [self.evaluate(arg) for arg in expr.args]
+        if expr.dtype[0] in "fc":
+            operands = [convert(x, "complex128" if isinstance(x, complex) else "float64") for x in operands]
+        return convert(OPERATORS[op](*operands), expr.dtype)
+
+    def reduce(self, expr):
+        low, high = RANGES.get(expr.dtype, (-math.inf, math.inf))
+        total = {"sum": 0, "product": 1, "min": high, "max": low}[expr.name]
+        for value in list(self.iterate(expr)):
+            self.names[expr.loop.name] = value
+            self.runs[id(expr)] += 1
+            total = convert(REDUCTIONS[expr.name](total, self.evaluate(expr.args[0])), expr.dtype)
+        return total if total in (-math.inf, math.inf) else convert(total, expr.dtype)
+
+    def tallies(self):
+        """The counts of `--print-kernel-stats` for global variables, with no arithmetic in subscripts."""
+        counts = Counter()
+
+        def visit(expr, times, views, direction="load", is_subscript=False):
+            if expr.op == "load":
+                counts["memory", views.get(expr.name, expr.name), direction] += times
+            elif expr.op == "rule":
+                visit(expr.name.body, times, views)
+            elif expr.op == "reduce":
+                times = self.runs[id(expr)]
+                counts["ops", OPERATION_NAMES[expr.name], expr.dtype] += times
+            elif expr.op in OPERATION_NAMES and not is_subscript:
+                counts["ops", OPERATION_NAMES[expr.op], expr.dtype] += times
+            for arg in expr.args:
+                visit(arg, times, views, is_subscript=is_subscript or expr.op in ("load", "rule"))
+
+        def visit_all(nodes, views):
+            for statement, _ in statements(nodes):
+                if isinstance(statement, Assignment):
+                    visit(statement.target, self.runs[id(statement)], views, "store")
+                    visit(statement.value, self.runs[id(statement)], views)
+                elif isinstance(statement, Call):
+                    visit_all(statement.callee.body, {"v": statement.source.name, "w": statement.target.name})
+
+        visit_all(self.kernel.body, {})
+        counts.update({("footprint", *key): len(elements) for key, elements in self.footprints.items()})
+        return counts
+
+
+def enumerate_elements(array):
+    return zip(itertools.product(*map(range, array.shape)), array.ravel().tolist(), strict=True)
