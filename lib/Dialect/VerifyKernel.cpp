@@ -35,6 +35,8 @@ static LogicalResult verifyInameUses(Operation *op, InstructionOp instruction) {
     if (!isa<IndexType>(iname.getType()) || !asIname(iname))
       continue;
     bool isInside = llvm::is_contained(enclosingInames(op), iname);
+    if (!isInside && failed(verifyDefinition(iname)))
+      return failure();
     if (!isValueUse(use) && isInside && isa<ReduceOp>(op))
       return emitError(op->getLoc())
              << "instruction '" << instruction.getName() << "' reduces over '"
@@ -100,10 +102,15 @@ static LogicalResult verifyRun(RunOp run, DenseSet<Value> &done) {
   InstructionOp instruction = asInstruction(run.getInstruction());
   if (!instruction || !done.insert(instruction).second)
     return run.emitOpError("must name an instruction that runs nowhere else");
+  if (failed(verifyForm(instruction)) ||
+      failed(verifyInameList(instruction, instruction.getWithin())))
+    return failure();
   for (Value earlier : instruction.getAfter())
     if (!done.contains(earlier))
-      return run.emitOpError("comes before its dependency '")
-             << nameOf(earlier) << "'";
+      return failed(verifyDefinition(earlier))
+                 ? failure()
+                 : run.emitOpError("comes before its dependency '")
+                       << nameOf(earlier) << "'";
 
   SmallVector<Value> loops;
   unsigned launches = 0;
@@ -147,7 +154,9 @@ LogicalResult ScheduleOp::verifyRegions() {
     return failure();
   for (auto instruction : (*this)->getBlock()->getOps<InstructionOp>())
     if (!done.contains(instruction))
-      return emitOpError("leaves out '") << instruction.getName() << "'";
+      return failed(verifyForm(instruction))
+                 ? failure()
+                 : emitOpError("leaves out '") << instruction.getName() << "'";
   return success();
 }
 

@@ -7,9 +7,35 @@
 
 namespace mlir::loopy {
 
+template <typename OpTy>
+static LogicalResult verifyFormOf(OpTy op) {
+  using namespace OpTrait::impl;
+  unsigned regions = isa<InstructionOp>(*op) ? 2 : isa<RuleOp>(*op);
+  bool hasSegments = op->template hasTrait<OpTrait::AttrSizedOperandSegments>();
+  return success(succeeded(verifyOneResult(op)) &&
+                 succeeded(verifyNRegions(op, regions)) &&
+                 succeeded(verifyAtLeastNOperands(op, isa<SubarrayOp>(*op))) &&
+                 (!hasSegments || succeeded(verifyOperandSizeAttr(
+                                      op, "operandSegmentSizes"))) &&
+                 succeeded(op.verifyInvariantsImpl()));
+}
+
+LogicalResult verifyForm(Operation *op) {
+  return TypeSwitch<Operation *, LogicalResult>(op)
+      .Case<VariableOp, InameOp, RuleOp, InstructionOp, SubarrayOp>(
+          [](auto named) { return verifyFormOf(named); })
+      .Default(success());
+}
+
+LogicalResult verifyDefinition(Value value) {
+  return value.getDefiningOp() ? verifyForm(value.getDefiningOp()) : success();
+}
+
 LogicalResult verifyInameList(Operation *op, ValueRange inames) {
   llvm::SmallDenseSet<Value, 16> seen;
   for (Value iname : inames) {
+    if (failed(verifyDefinition(iname)))
+      return failure();
     if (!asIname(iname))
       return op->emitOpError("expects inames, but got another index value");
     if (!seen.insert(iname).second)
@@ -21,6 +47,8 @@ LogicalResult verifyInameList(Operation *op, ValueRange inames) {
 static LogicalResult verifyParameters(Operation *op, ValueRange parameters,
                                       bool allowTemporaries) {
   for (auto [position, parameter] : llvm::enumerate(parameters)) {
+    if (failed(verifyDefinition(parameter)))
+      return failure();
     VariableOp variable = asVariable(parameter);
     if (!variable)
       return op->emitOpError("expects variables as parameters");
@@ -125,6 +153,8 @@ LogicalResult PriorityOp::verify() {
 
 static LogicalResult verifyAccess(Operation *op, Value handle, size_t indices,
                                   bool linear, Type type) {
+  if (failed(verifyDefinition(handle)))
+    return failure();
   VariableOp variable = asVariable(handle);
   if (!variable)
     return op->emitOpError("expects the result of 'loopy.variable'");
@@ -216,9 +246,10 @@ LogicalResult ApplyOp::verify() {
   auto rule = getRule().getDefiningOp<RuleOp>();
   if (!rule)
     return emitOpError("expects the result of 'loopy.rule'");
-  // A malformed rule is reported by its own verifier.
-  if (rule.getRegion().empty() || rule.getBody()->empty() ||
-      rule.getBody()->back().getNumOperands() != 1)
+  if (failed(verifyForm(rule)))
+    return failure();
+  // The rule's own verifier reports a missing value.
+  if (rule.getBody()->empty() || rule.getBody()->back().getNumOperands() != 1)
     return success();
   if (getArguments().getTypes() != rule.getBody()->getArgumentTypes() ||
       getType() != rule.getValue().getType())
@@ -229,8 +260,12 @@ LogicalResult ApplyOp::verify() {
 
 LogicalResult CallOp::verify() {
   KernelOp callee = getCalleeOp();
-  if (!callee || !callee.getFunction() || callee.getRegion().empty())
+  if (!callee || !callee.getFunction() || callee->getNumRegions() != 1 ||
+      callee.getRegion().empty())
     return emitOpError("names no function: ") << getCalleeAttr();
+  for (VariableOp variable : callee.getOps<VariableOp>())
+    if (failed(verifyForm(variable)))
+      return failure();
   SmallVector<VariableOp> formals = callee.getArguments();
   if (formals.size() != getArguments().size())
     return emitOpError("passes ")
@@ -238,6 +273,9 @@ LogicalResult CallOp::verify() {
            << "' takes " << formals.size();
   for (auto [formal, actual] : llvm::zip(formals, getArguments())) {
     auto part = actual.getDefiningOp<SubarrayOp>();
+    if (part && (failed(verifyForm(part)) ||
+                 failed(verifyDefinition(part.getVariable()))))
+      return failure();
     VariableOp array = part ? asVariable(part.getVariable()) : VariableOp();
     bool fits = formal.isScalarArgument()
                     ? actual.getType() == formal.getValueType()
