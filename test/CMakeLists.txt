@@ -13,6 +13,10 @@ foreach(program ${programs})
   add_subdirectory(${folder})
 endforeach()
 
+if(LOOPY_BUILD_FUZZERS)
+  add_subdirectory(Fuzzers)
+endif()
+
 add_dependencies(check-loopy LoopyCAPI LoopyPlugin)
 file(GLOB commands ${PROJECT_SOURCE_DIR}/tools/loopy-*)
 list(TRANSFORM programs REPLACE "/CMakeLists.txt$" "")

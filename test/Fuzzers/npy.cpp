@@ -11,7 +11,9 @@ using namespace mlir::loopy::runtime;
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   std::istringstream input(std::string(data, data + size));
   Array first, second;
-  if (readNpy(input, first).failed())
+  // A `bfloat16` array is written in another type.
+  if (readNpy(input, first).failed() ||
+      std::string_view(first.type->name) == "bfloat16")
     return 0;
   std::stringstream copy;
   if (writeNpy(copy, first).failed() || readNpy(copy, second).failed() ||

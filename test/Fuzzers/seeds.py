@@ -23,11 +23,12 @@ def knl():
 
 
 def dialect():
+    command = TESTS.parent / "build/bin/loopy-opt"
     yield from cases(".mlir", b"//")
     for at, source in enumerate(knl()):
         flags = [[], ["--mlir-print-op-generic"], ["--linearize"], ["--linearize", "--mlir-print-op-generic"]][at % 4]
         if source.startswith(b"kernel"):
-            yield subprocess.run([TESTS.parent / "build/bin/loopy-opt", *flags], input=source, capture_output=True).stdout
+            yield subprocess.run([command, *flags], input=source, capture_output=True).stdout
 
 
 def match():
