@@ -1,5 +1,6 @@
 // Splits text into tokens, and names the characters that belong to none.
 
+#include "LoopyDialect/Language/Lookalikes.h"
 #include "LoopyDialect/Language/Parser.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/ConvertUTF.h"
@@ -119,14 +120,14 @@ Token lexToken(StringRef text, bool joinsLines) {
 }
 
 namespace {
-/// A character that word processors put in place of `plain`.
-struct Lookalike {
+/// Characters that word processors put in place of `plain`.
+struct LookalikeRange {
   llvm::UTF32 first, last;
   StringLiteral name, plain;
 };
 } // namespace
 
-static constexpr Lookalike lookalikes[] = {
+static constexpr LookalikeRange lookalikes[] = {
     {0x2212, 0x2212, "typographic minus sign", "-"},
     {0x2010, 0x2015, "typographic dash", "-"},
     {0x2018, 0x201F, "typographic quote", ""},
@@ -140,8 +141,35 @@ static constexpr Lookalike lookalikes[] = {
     {0x2192, 0x2192, "arrow", "->"},
     {0x2026, 0x2026, "ellipsis", "..."},
     {0x2000, 0x200A, "typographic space", " "},
+    {0x00A0, 0x00A0, "no-break space", " "},
     {0x202F, 0x202F, "typographic space", " "},
     {0x200B, 0x200D, "zero-width character", ""}};
+
+/// The character beyond ASCII that `text` starts with, or else 0.
+static llvm::UTF32 decode(StringRef text) {
+  const llvm::UTF8 *next = text.bytes_begin();
+  llvm::UTF32 code = 0;
+  bool isValid =
+      !text.empty() &&
+      llvm::convertUTF8Sequence(&next, text.bytes_end(), &code,
+                                llvm::strictConversion) == llvm::conversionOK;
+  return isValid && code >= 0x80 ? code : 0;
+}
+
+static std::string describe(StringRef name, StringRef text) {
+  return llvm::formatv("{0} '{1}' (U+{2:X-4})", name,
+                       text.take_front(llvm::getNumBytesForUTF8(text[0])),
+                       decode(text));
+}
+
+std::optional<Lookalike> Lookalike::at(StringRef text) {
+  llvm::UTF32 code = decode(text);
+  for (const LookalikeRange &range : lookalikes)
+    if (range.first <= code && code <= range.last)
+      return Lookalike{describe(range.name, text), range.plain,
+                       range.name.ends_with("quote")};
+  return std::nullopt;
+}
 
 void reportStray(const Source &source, StringRef stray) {
   InFlightDiagnostic error = source.error(stray);
@@ -150,25 +178,16 @@ void reportStray(const Source &source, StringRef stray) {
     (error << "the file is in UTF-16").attachNote() << "save it as UTF-8";
     return;
   }
-  const llvm::UTF8 *next = stray.bytes_begin();
-  llvm::UTF32 code = 0;
-  if (llvm::convertUTF8Sequence(&next, text.bytes_end(), &code,
-                                llvm::strictConversion) != llvm::conversionOK ||
-      code < 0x80) {
+  StringRef rest = text.drop_front(stray.data() - text.data());
+  if (!decode(rest)) {
     error << llvm::formatv("unexpected byte 0x{0:X-2}", *stray.bytes_begin())
                  .str();
     return;
   }
-  const Lookalike *known = llvm::find_if(lookalikes, [&](const Lookalike &l) {
-    return l.first <= code && code <= l.last;
-  });
-  bool isKnown = known != std::end(lookalikes);
-  error << llvm::formatv("unexpected {0} '{1}' (U+{2:X-4})",
-                         isKnown ? StringRef(known->name) : "character",
-                         StringRef(stray.data(), next - stray.bytes_begin()),
-                         code)
-               .str();
-  if (!isKnown)
+  std::optional<Lookalike> known = Lookalike::at(rest);
+  error << "unexpected "
+        << (known ? known->description : describe("character", rest));
+  if (!known)
     error.attachNote() << "only comments may hold more than ASCII";
   else if (known->plain.empty())
     error.attachNote() << "remove it";

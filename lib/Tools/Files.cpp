@@ -22,12 +22,17 @@ bool isKernelFile(const llvm::MemoryBuffer &buffer) {
 
 OwningOpRef<ModuleOp>
 loadModule(const std::shared_ptr<llvm::SourceMgr> &sources,
-           MLIRContext *context) {
+           MLIRContext *context, ArrayRef<std::string> argumentTypes) {
   const llvm::MemoryBuffer &input =
       *sources->getMemoryBuffer(sources->getMainFileID());
   if (isKernelFile(input))
     return importKernelFile(input.getBuffer(), input.getBufferIdentifier(),
-                            context);
+                            context, argumentTypes);
+  if (!argumentTypes.empty()) {
+    emitError(FileLineColLoc::get(context, input.getBufferIdentifier(), 1, 1))
+        << "only a .knl file can leave the types of its arguments open";
+    return nullptr;
+  }
   return parseSourceFile<ModuleOp>(sources, context);
 }
 

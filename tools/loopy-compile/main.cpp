@@ -52,6 +52,10 @@ struct Flags {
   cl::opt<bool> withReference{
       "with-reference", cl::cat(category),
       cl::desc("Include the kernels as written, for loopy-run --check")};
+  cl::list<std::string> link{
+      "link", cl::value_desc("file"), cl::cat(category),
+      cl::desc("A C file, object or library that defines 'extern' functions")};
+  ArgumentTypesOption argumentTypes{category};
   PassPipelineCLParser passes{"", "Passes, run in the order given"};
 };
 
@@ -129,8 +133,8 @@ static LogicalResult compile(ModuleOp module, const Flags &flags) {
     return writeOutput(
         flags.output.empty() ? "-" : flags.output.getValue(),
         [&](raw_ostream &os) { return format->emit(module, options, os); });
-  FailureOr<CompiledLibrary> library =
-      compileLibrary(module, {options, *beforeLowering, *asWritten});
+  FailureOr<CompiledLibrary> library = compileLibrary(
+      module, {options, *beforeLowering, *asWritten, flags.link});
   return succeeded(library) ? writeLibrary(*library, flags) : failure();
 }
 
@@ -151,7 +155,8 @@ static LogicalResult run(const Flags &flags) {
   MLIRContext context(registry);
   context.printOpOnDiagnostic(false);
   SourceMgrDiagnosticHandler printer(*sources, &context);
-  OwningOpRef<ModuleOp> module = loadModule(sources, &context);
+  OwningOpRef<ModuleOp> module =
+      loadModule(sources, &context, flags.argumentTypes);
   return module ? compile(*module, flags) : failure();
 }
 
@@ -160,6 +165,8 @@ int main(int argc, char **argv) {
   // A limit on file sizes is then an error from `write` like any other.
   std::signal(SIGXFSZ, SIG_IGN);
   registerCommandPasses();
+  if (failed(commandLine.checkCharacters()))
+    return 1;
   registerPassManagerCLOptions();
   Flags flags;
   cl::ParseCommandLineOptions(argc, argv, "Compiles loop kernels\n");

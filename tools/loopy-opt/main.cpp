@@ -15,13 +15,14 @@ using namespace mlir::loopy;
 static LogicalResult transform(raw_ostream &output,
                                const std::shared_ptr<llvm::SourceMgr> &sources,
                                MLIRContext &context,
-                               const MlirOptMainConfig &config) {
+                               const MlirOptMainConfig &config,
+                               ArrayRef<std::string> argumentTypes) {
   DefaultTimingManager timings;
   applyDefaultTimingManagerCLOptions(timings);
   TimingScope total = timings.getRootScope();
 
   TimingScope reading = total.nest("Import");
-  OwningOpRef<ModuleOp> module = loadModule(sources, &context);
+  OwningOpRef<ModuleOp> module = loadModule(sources, &context, argumentTypes);
   reading.stop();
   auto passes =
       PassManager::on<ModuleOp>(&context, PassManager::Nesting::Implicit);
@@ -49,17 +50,18 @@ static LogicalResult transform(raw_ostream &output,
 static LogicalResult
 processKernelFile(raw_ostream &output,
                   std::unique_ptr<llvm::MemoryBuffer> input,
-                  DialectRegistry &registry, const MlirOptMainConfig &config) {
+                  DialectRegistry &registry, const MlirOptMainConfig &config,
+                  ArrayRef<std::string> argumentTypes) {
   auto sources = std::make_shared<llvm::SourceMgr>();
   sources->AddNewSourceBuffer(std::move(input), SMLoc());
   MLIRContext context(registry);
   if (!config.shouldVerifyDiagnostics()) {
     SourceMgrDiagnosticHandler printer(*sources, &context);
-    return transform(output, sources, context, config);
+    return transform(output, sources, context, config, argumentTypes);
   }
   SourceMgrDiagnosticVerifierHandler verifier(*sources, &context,
                                               config.verifyDiagnosticsLevel());
-  (void)transform(output, sources, context, config);
+  (void)transform(output, sources, context, config, argumentTypes);
   return verifier.verify();
 }
 
@@ -68,6 +70,9 @@ int main(int argc, char **argv) {
   DialectRegistry registry;
   registerCommandDialects(registry);
   registerCommandPasses();
+  if (failed(commandLine.checkCharacters()))
+    return 1;
+  ArgumentTypesOption argumentTypes;
   auto [inputPath, outputPath] = registerAndParseCLIOptions(
       argc, argv, "Transforms and lowers loop kernels\n", registry);
   MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
@@ -83,8 +88,9 @@ int main(int argc, char **argv) {
     return 1;
   }
   return asMainReturnCode(writeOutput(outputPath, [&](raw_ostream &output) {
-    if (isKernelFile(*input))
-      return processKernelFile(output, std::move(input), registry, config);
+    if (isKernelFile(*input) || !argumentTypes.empty())
+      return processKernelFile(output, std::move(input), registry, config,
+                               argumentTypes);
     return MlirOptMain(output, std::move(input), registry, config);
   }));
 }

@@ -2,6 +2,9 @@
 
 #include "Options.h"
 
+#include "LoopyDialect/Runtime/FlagFile.h"
+
+#include <algorithm>
 #include <charconv>
 #include <fstream>
 #include <sstream>
@@ -32,31 +35,6 @@ OPTIONS:
 )";
 }
 
-/// Splits a response file as LLVM does: at white space outside quotes, with a
-/// backslash escaping the next character.
-static Words splitWords(std::string_view text) {
-  constexpr std::string_view byteOrderMark = "\xEF\xBB\xBF";
-  constexpr std::string_view spaces = " \t\r\n";
-  if (text.substr(0, byteOrderMark.size()) == byteOrderMark)
-    text.remove_prefix(byteOrderMark.size());
-  Words words(1);
-  char quote = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    char c = text[i];
-    if (c == '\\' && i + 1 < text.size())
-      words.back() += text[++i];
-    else if (quote ? c == quote : c == '"' || c == '\'')
-      quote = quote ? '\0' : c;
-    else if (quote || spaces.find(c) == std::string_view::npos)
-      words.back() += c;
-    else if (!words.back().empty())
-      words.emplace_back();
-  }
-  if (words.back().empty())
-    words.pop_back();
-  return words;
-}
-
 static Status expandFiles(const Words &words, int depth, Words &expanded) {
   constexpr int maxDepth = 16;
   for (const std::string &word : words) {
@@ -73,7 +51,7 @@ static Status expandFiles(const Words &words, int depth, Words &expanded) {
       text << file.rdbuf();
     if (!file.is_open() || file.bad())
       return invalid("cannot read the response file '", path, "'");
-    LOOPY_TRY(expandFiles(splitWords(text.str()), depth + 1, expanded));
+    LOOPY_TRY(expandFiles(splitFlagFile(text.str()), depth + 1, expanded));
   }
   return {};
 }
@@ -158,6 +136,11 @@ static Status parseFlag(const Words &words, size_t &position,
   return setValue(flag, value, options);
 }
 
+static bool isBeyondAscii(const std::string &word) {
+  return std::any_of(word.begin(), word.end(),
+                     [](unsigned char c) { return c >= 0x80; });
+}
+
 Status parseOptions(const Words &words, Options &options) {
   Words expanded;
   LOOPY_TRY(expandFiles(words, 0, expanded));
@@ -167,6 +150,11 @@ Status parseOptions(const Words &words, Options &options) {
       LOOPY_TRY(parseFlag(expanded, i, options));
     } else if (options.input.empty()) {
       options.input = word;
+    } else if (Words &flags = options.compileFlags;
+               isBeyondAscii(word) ||
+               std::any_of(flags.begin(), flags.end(), isBeyondAscii)) {
+      // A typographic dash or quote, which loopy-compile will name.
+      flags.push_back(word);
     } else {
       return invalid("there are two input files, '", options.input, "' and '",
                      word, "'");

@@ -1,6 +1,7 @@
 // loopy-translate: turns `.knl` files into the loopy dialect, and back.
 
 #include "LoopyDialect/Target/KernelFile.h"
+#include "LoopyDialect/Tools/CommandLine.h"
 #include "LoopyDialect/Tools/Driver.h"
 #include "mlir/IR/AsmState.h"
 #include "mlir/Support/FileUtilities.h"
@@ -14,7 +15,7 @@ using namespace mlir::loopy;
 namespace cl = llvm::cl;
 
 namespace {
-enum class Direction { Import, Export };
+enum class Direction { Import, Export, ListOpen };
 
 struct Options {
   cl::OptionCategory category{"Translation options"};
@@ -25,10 +26,14 @@ struct Options {
                               cl::cat(category)};
   cl::opt<Direction> direction{
       cl::desc("The translation"), cl::Required, cl::cat(category),
-      cl::values(clEnumValN(Direction::Import, "import-loopy",
-                            "Read .knl and write the loopy dialect"),
-                 clEnumValN(Direction::Export, "export-loopy",
-                            "Read the loopy dialect or .knl and write .knl"))};
+      cl::values(
+          clEnumValN(Direction::Import, "import-loopy",
+                     "Read .knl and write the loopy dialect"),
+          clEnumValN(Direction::Export, "export-loopy",
+                     "Read the loopy dialect or .knl and write .knl"),
+          clEnumValN(Direction::ListOpen, "list-open-types",
+                     "Read .knl and list the arguments without a type"))};
+  ArgumentTypesOption argumentTypes{category};
   cl::opt<bool> splitsInput{
       "split-input-file", cl::cat(category),
       cl::desc("Translate each part between lines of '# -----' by itself, or "
@@ -39,16 +44,31 @@ struct Options {
 };
 } // namespace
 
+static LogicalResult listOpenArguments(const llvm::MemoryBuffer &input,
+                                       MLIRContext &context,
+                                       raw_ostream &output) {
+  FailureOr<std::vector<OpenArgument>> found = findOpenArguments(
+      input.getBuffer(), input.getBufferIdentifier(), &context);
+  if (failed(found))
+    return failure();
+  for (const OpenArgument &argument : *found)
+    output << argument.kernel << ' ' << argument.name
+           << (argument.isInput ? " input\n" : " output\n");
+  return success();
+}
+
 static LogicalResult translate(const std::shared_ptr<llvm::SourceMgr> &sources,
                                MLIRContext &context, const Options &options,
                                raw_ostream &output) {
   const llvm::MemoryBuffer &input =
       *sources->getMemoryBuffer(sources->getMainFileID());
+  if (options.direction == Direction::ListOpen)
+    return listOpenArguments(input, context, output);
   OwningOpRef<ModuleOp> module =
       options.direction == Direction::Export
-          ? loadModule(sources, &context)
+          ? loadModule(sources, &context, options.argumentTypes)
           : importKernelFile(input.getBuffer(), input.getBufferIdentifier(),
-                             &context);
+                             &context, options.argumentTypes);
   if (!module)
     return failure();
   if (options.direction == Direction::Export)

@@ -10,8 +10,20 @@ namespace mlir::loopy {
 
 /// The verified kernels and functions that `text` defines, with all that it
 /// leaves open inferred. Null after an error, which is located in `fileName`.
-OwningOpRef<ModuleOp> importKernelFile(StringRef text, StringRef fileName,
-                                       MLIRContext *context);
+/// Each of `argumentTypes` is `name:dtype`, for an argument that has no type.
+OwningOpRef<ModuleOp>
+importKernelFile(StringRef text, StringRef fileName, MLIRContext *context,
+                 ArrayRef<std::string> argumentTypes = {});
+
+/// An argument of an entry point that has no type and is no parameter.
+struct OpenArgument {
+  std::string kernel, name;
+  /// The type of an argument that is no input can be inferred.
+  bool isInput;
+};
+
+FailureOr<std::vector<OpenArgument>>
+findOpenArguments(StringRef text, StringRef fileName, MLIRContext *context);
 
 /// Writes the kernels and functions of `module` as text that imports with the
 /// same meaning. A loop tree is left out. On failure nothing is written.

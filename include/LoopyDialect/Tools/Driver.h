@@ -24,9 +24,10 @@ void registerCommandDialects(DialectRegistry &registry);
 bool isKernelFile(const llvm::MemoryBuffer &buffer);
 
 /// Reads the main buffer of `sources` as `.knl`, MLIR text or bytecode.
+/// `argumentTypes` are those of `importKernelFile`.
 OwningOpRef<ModuleOp>
 loadModule(const std::shared_ptr<llvm::SourceMgr> &sources,
-           MLIRContext *context);
+           MLIRContext *context, ArrayRef<std::string> argumentTypes = {});
 
 /// Replaces the full verification after each pass. Of a module of kernels it
 /// checks declarations, dependencies and inames, but not each expression.

@@ -55,8 +55,10 @@ static void writeRow(OStream &json, TableKind kind, const CountRow &row,
   for (const auto &[field, value] : evaluated.fields)
     writeField(json, field, value);
   writeCount(json, row.count, parameters);
-  if (hasBytes(kind))
+  if (hasBytes(kind)) {
+    json.attribute("bytes_formula", row.bytes.str());
     writeNumber(json, "bytes", evaluated.bytes.getNumber());
+  }
   if (kind != TableKind::Accesses || row.fields.empty())
     return;
   json.attribute("source", llvm::json::fixUTF8(describeLines(row.sources)));

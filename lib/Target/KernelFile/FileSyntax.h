@@ -16,6 +16,7 @@ struct Declaration {
 
   Kind kind = Kind::Argument;
   StringRef name;
+  /// Null for `auto`.
   Type dtype;
   std::optional<ArrayRef<Expr>> shape;
   bool isInput = false, isOutput = false, isAtomic = false;

@@ -1,6 +1,7 @@
 // The steps of importing a kernel file, in their order.
 
 #include "Importer.h"
+#include "LoopyDialect/Dialect/Dtypes.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Dialect/Rules.h"
 #include "LoopyDialect/Target/KernelFile.h"
@@ -59,9 +60,7 @@ LogicalResult KernelImporter::verifyText() {
   return kernel.verifyRegions();
 }
 
-LogicalResult KernelImporter::import() {
-  if (!syntax.unchecked.empty())
-    kernel.setUncheckedAttr(builder.getStrArrayAttr(syntax.unchecked));
+LogicalResult KernelImporter::scanText() {
   if (failed(parseDomains()) || failed(defineSymbols()) ||
       failed(resolveDomainParameters()) || failed(scanLayouts()))
     return failure();
@@ -70,7 +69,12 @@ LogicalResult KernelImporter::import() {
     if (failed(
             scanStatement(instructions.emplace_back(Instruction{&statement}))))
       return failure();
+  return success();
+}
 
+LogicalResult KernelImporter::import() {
+  if (!syntax.unchecked.empty())
+    kernel.setUncheckedAttr(builder.getStrArrayAttr(syntax.unchecked));
   if (failed(createVariables()) || failed(createDomains()) ||
       failed(createAssumptions()) || failed(createInstructions()) ||
       failed(buildInstructions()) || failed(checkParameterTypes()))
@@ -110,9 +114,12 @@ static std::vector<Indices> findCallees(ArrayRef<KernelSyntax> kernels) {
   return callees;
 }
 
+/// What becomes of an entry point once its text has been scanned.
+using Finish = function_ref<LogicalResult(KernelImporter &)>;
+
 static LogicalResult importKernels(const Source &source,
                                    ArrayRef<KernelSyntax> kernels,
-                                   ModuleOp module) {
+                                   ModuleOp module, Finish finish) {
   auto builder = OpBuilder::atBlockEnd(module.getBody());
   SmallVector<KernelOp> ops;
   llvm::StringMap<KernelOp> all, functions;
@@ -136,27 +143,72 @@ static LogicalResult importKernels(const Source &source,
       return source.error(kernels[next].name)
              << "the function '" << kernels[next].name
              << "' calls itself, directly or not";
-    if (failed(KernelImporter(source, kernels[next], ops[next], functions)
-                   .import()))
+    KernelImporter importer(source, kernels[next], ops[next], functions);
+    if (failed(importer.scanText()) ||
+        failed(kernels[next].isFunction() ? importer.import()
+                                          : finish(importer)))
       return failure();
   }
   return success();
 }
 
+static OwningOpRef<ModuleOp> readFile(StringRef text, StringRef fileName,
+                                      MLIRContext *context, Finish finish) {
+  context->loadDialect<LoopyDialect>();
+  text.consume_front("\xEF\xBB\xBF");
+  Source source(text, StringAttr::get(context, fileName));
+  std::vector<KernelSyntax> kernels;
+  OwningOpRef<ModuleOp> module = ModuleOp::create(source.locate(text));
+  if (parseFile(source, kernels) ||
+      failed(importKernels(source, kernels, *module, finish)))
+    return nullptr;
+  return module;
+}
+
 } // namespace knl
 
 OwningOpRef<ModuleOp> importKernelFile(StringRef text, StringRef fileName,
-                                       MLIRContext *context) {
-  context->loadDialect<LoopyDialect>();
-  text.consume_front("\xEF\xBB\xBF");
-  knl::Source source(text, StringAttr::get(context, fileName));
-  std::vector<knl::KernelSyntax> kernels;
-  OwningOpRef<ModuleOp> module = ModuleOp::create(source.locate(text));
-  if (knl::parseFile(source, kernels) ||
-      failed(knl::importKernels(source, kernels, *module)))
+                                       MLIRContext *context,
+                                       ArrayRef<std::string> argumentTypes) {
+  Location start = FileLineColLoc::get(context, fileName, 1, 1);
+  SmallVector<std::pair<StringRef, Type>> given;
+  for (StringRef pair : argumentTypes) {
+    auto [name, dtype] = pair.split(':');
+    if (!given.emplace_back(name, parseDtype(context, dtype)).second) {
+      emitError(start) << "expected an argument and its type, as in "
+                          "'a:float32', but found '"
+                       << pair << "'";
+      return nullptr;
+    }
+  }
+  SmallVector<bool> isUsed(given.size());
+  OwningOpRef<ModuleOp> module = knl::readFile(
+      text, fileName, context, [&](knl::KernelImporter &importer) {
+        for (auto [pair, used] : llvm::zip(given, isUsed))
+          used |= importer.giveType(pair.first, pair.second);
+        return importer.import();
+      });
+  if (!module)
     return nullptr;
+  for (auto [pair, used] : llvm::zip(given, isUsed))
+    if (!used) {
+      emitError(start) << "a type is given for '" << pair.first
+                       << "', but no kernel has such an argument without one";
+      return nullptr;
+    }
   assert(succeeded(verify(*module)) && "the importer built invalid ops");
   return module;
+}
+
+FailureOr<std::vector<OpenArgument>>
+findOpenArguments(StringRef text, StringRef fileName, MLIRContext *context) {
+  std::vector<OpenArgument> found;
+  if (!knl::readFile(text, fileName, context,
+                     [&](knl::KernelImporter &importer) {
+                       return importer.listOpenArguments(found);
+                     }))
+    return failure();
+  return found;
 }
 
 } // namespace mlir::loopy

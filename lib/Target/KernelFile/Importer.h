@@ -5,6 +5,7 @@
 
 #include "LoopyDialect/Analysis/KernelSets.h"
 #include "LoopyDialect/Dialect/Names.h"
+#include "LoopyDialect/Target/KernelFile.h"
 #include "SetParser.h"
 
 namespace mlir::loopy::knl {
@@ -29,6 +30,11 @@ public:
       : source(source), syntax(syntax), kernel(kernel), functions(functions),
         builder(OpBuilder::atBlockEnd(kernel.getBody())), sets(kernel) {}
 
+  /// Finds what each name stands for. This comes before all else.
+  LogicalResult scanText();
+  LogicalResult listOpenArguments(std::vector<OpenArgument> &found) const;
+  /// Returns whether `name` is an argument that had no type.
+  bool giveType(StringRef name, Type dtype);
   LogicalResult import();
 
 private:
@@ -62,6 +68,8 @@ private:
     std::optional<unsigned> rank;
     Indices writers;
     VariableOp op;
+
+    bool isParameter() const { return !boundUse.empty() || !sizeUse.empty(); }
   };
   /// What some expressions mention, also through rules. Each list is sorted.
   struct Uses {

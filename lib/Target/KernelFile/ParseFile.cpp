@@ -150,8 +150,10 @@ static ParseResult parseVariables(Parser &parser, Declaration::Kind kind,
   Names names;
   Declaration variable;
   variable.kind = kind;
-  if (parseNames(parser, names, "a name") || parser.expect(":") ||
-      parseType(parser, variable.dtype) ||
+  if (parseNames(parser, names, "a name") || parser.expect(":"))
+    return failure();
+  bool isOpen = kind != Declaration::Kind::Table && parser.takeIf("auto");
+  if ((!isOpen && parseType(parser, variable.dtype)) ||
       (parser.takeIf("[") &&
        parser.parseItems("]", variable.shape.emplace(), true)))
     return failure();

@@ -29,6 +29,28 @@ FailureOr<Role> KernelImporter::roleOf(const Variable &variable) const {
              : Role::Output;
 }
 
+LogicalResult
+KernelImporter::listOpenArguments(std::vector<OpenArgument> &found) const {
+  for (const Variable &variable : variables) {
+    if (variable.dtype || variable.isTemporary || variable.isParameter())
+      continue;
+    FailureOr<Role> role = roleOf(variable);
+    if (failed(role))
+      return failure();
+    found.push_back({syntax.name.str(), variable.name.str(),
+                     *role != Role::Output || variable.writers.empty()});
+  }
+  return success();
+}
+
+bool KernelImporter::giveType(StringRef name, Type dtype) {
+  std::optional<unsigned> index = find(name, Symbol::Kind::Variable);
+  if (!index || variables[*index].dtype || variables[*index].isTemporary)
+    return false;
+  variables[*index].dtype = dtype;
+  return true;
+}
+
 LogicalResult KernelImporter::createVariables() {
   // The signature has the declared arguments, and then the others by name.
   auto order = llvm::to_vector(llvm::make_pointer_range(variables));
@@ -45,10 +67,12 @@ LogicalResult KernelImporter::createVariables() {
     FailureOr<Role> role = roleOf(*variable);
     if (failed(role))
       return failure();
-    bool isParameter =
-        !variable->boundUse.empty() || !variable->sizeUse.empty();
-    if (!variable->dtype && isParameter && !variable->isTemporary)
+    if (!variable->dtype && variable->isParameter() && !variable->isTemporary)
       variable->dtype = builder.getI32Type();
+    if (!variable->dtype && variable->writers.empty() && variable->isTemporary)
+      return error(variable->name)
+             << "the type of '" << variable->name
+             << "' cannot be inferred, as nothing writes it";
     if (!variable->dtype && variable->writers.empty()) {
       InFlightDiagnostic diagnostic = error(variable->name);
       diagnostic << "the argument '" << variable->name << "' has no type";

@@ -11,6 +11,7 @@
 #include "LoopyDialect/Conversion/Workspace.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
 
 extern "C" const char loopyRuntimeArchive[], loopyRuntimeArchiveEnd[];
@@ -118,7 +119,20 @@ FailureOr<CompiledLibrary> compileLibrary(ModuleOp module,
     return failure();
   if (!parts->code.hostObject.empty())
     objects.push_back(parts->code.hostObject);
-  FailureOr<std::string> linked = link(objects, parts->code.linkFlags, loc);
+  std::vector<std::string> flags = {"-O2", "-fPIC"};
+  for (StringRef file : options.linkedFiles) {
+    SmallString<128> path;
+    if (std::error_code error = llvm::sys::fs::real_path(file, path))
+      return LogicalResult(emitError(loc) << "cannot link '" << file
+                                          << "': " << error.message());
+    flags.emplace_back(path);
+    if (llvm::sys::path::filename(path).contains(".so"))
+      llvm::append_values(
+          flags, "-Xlinker",
+          ("-rpath=" + llvm::sys::path::parent_path(path)).str());
+  }
+  llvm::append_range(flags, parts->code.linkFlags);
+  FailureOr<std::string> linked = link(objects, flags, loc);
   if (failed(linked))
     return failure();
   return CompiledLibrary{std::move(*linked), printHeader(parts->description)};

@@ -14,6 +14,8 @@ struct LibraryOptions : TargetOptions {
   /// If set, a copy from before any pass. The library then also holds a
   /// sequential reference for the CPU, which `loopy-run --check` runs.
   ModuleOp asWritten;
+  /// The C files, objects and libraries that define external functions.
+  ArrayRef<std::string> linkedFiles = {};
 };
 
 struct CompiledLibrary {
