@@ -1,0 +1,26 @@
+"""Compiles loop kernels with the commands of Loopy MLIR, and calls them on arrays."""
+
+from .errors import ArgumentError, CompileError, CompileWarning, DeviceError, LoopyError, UnsupportedError
+from .kernel import Kernel, compile, load
+from .signature import Argument, Signature
+from .sources import export
+from .statistics import Counts, Row, Statistics, stats
+
+__all__ = [
+    "Argument",
+    "ArgumentError",
+    "CompileError",
+    "CompileWarning",
+    "Counts",
+    "DeviceError",
+    "Kernel",
+    "LoopyError",
+    "Row",
+    "Signature",
+    "Statistics",
+    "UnsupportedError",
+    "compile",
+    "export",
+    "load",
+    "stats",
+]

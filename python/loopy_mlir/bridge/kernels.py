@@ -1,0 +1,175 @@
+"""Writes one kernel or function: its domains, loops, options, rules and instructions."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import islpy as isl
+import loopy as lp
+from loopy.kernel import data
+from loopy.kernel.instruction import AtomicInit, AtomicUpdate, MultiAssignmentBase
+
+from ..errors import UnsupportedError
+from .expressions import ExpressionWriter, Level
+from .names import check_name, fresh_name, string_tags
+from .variables import VariableWriter
+
+_TAGS = {data.AutoFitLocalInameTag: "l.auto", data.UnrolledIlpTag: "ilp", data.LoopedIlpTag: "ilp.seq",
+         data.VectorizeTag: "vec", data.UnrollTag: "unr", data.ForceSequentialTag: "for",
+         data.InOrderSequentialSequentialTag: "ord"}
+
+
+def _tag_name(tag: Any) -> str:
+    if isinstance(tag, (data.GroupInameTag, data.LocalInameTag)):
+        return f"{'g' if isinstance(tag, data.GroupInameTag) else 'l'}.{tag.axis}"
+    if isinstance(tag, data.UnrollHintTag):
+        return f"unr_hint.{tag.value}" if tag.value else "unr_hint"
+    if type(tag) not in _TAGS:
+        raise UnsupportedError(f"the iname tag {type(tag).__name__} has no equivalent")
+    return _TAGS[type(tag)]
+
+
+def _tidy_names(names: Iterable[str]) -> dict[str, str]:
+    """Ids and groups may be any strings in Python loopy."""
+    taken = set(names)
+    return {name: name if re.fullmatch(r"[\w.]+", name, re.ASCII) else fresh_name(
+        re.sub(r"\W", "_", name, flags=re.ASCII) or "_", taken) for name in sorted(taken)}
+
+
+@contextmanager
+def _within(place: str) -> Iterator[None]:
+    try:
+        yield
+    except UnsupportedError as error:
+        raise UnsupportedError(f"{place}: {error}") from None
+
+
+class KernelWriter:
+    """`dtypes` has the types of an entry point's open arguments, and is None for a callee."""
+
+    def __init__(self, unit: Any, name: str, callees: list[str], dtypes: Mapping[str, str] | None) -> None:
+        self.name, self.dtypes = name, dtypes
+        self.kernel = kernel = unit.callables_table[name].subkernel
+        self.expressions = ExpressionWriter(unit, kernel, callees)
+        self.ids = _tidy_names(instruction.id for instruction in kernel.instructions)
+        self.groups = _tidy_names(group for instruction in kernel.instructions
+                                  for group in instruction.groups | instruction.conflicts_with_groups)
+        #: Loops that nothing else orders nest as their inames stand in the domains.
+        self.places = {iname: place for place, iname in enumerate(
+            iname for domain in kernel.domains for iname in domain.get_var_names(isl.dim_type.set))}
+
+    def write(self) -> str:
+        with _within(f"kernel '{self.name}'"):
+            body = []
+            for instruction in self.kernel.instructions:
+                with _within(f"instruction '{instruction.id}'"):
+                    body.append(self._instruction(instruction))
+            # Writing a rule may add others to the list.
+            rules = [self._rule(self.kernel.substitutions[name]) for name in self.expressions.rules]
+            variables = VariableWriter(self.kernel, self.expressions, self.dtypes)
+            head = [*self._sets(), *variables.write(), *self.expressions.externals.values(), *self._loops(),
+                    *self._options(variables.has_unknown_extents)]
+            return "\n".join([f"{'function' if self.dtypes is None else 'kernel'} {check_name(self.name)}",
+                              *(f"  {line}" for line in head), "begin",
+                              *(f"  {line}" for line in rules + body), "end\n"])
+
+    def _sets(self) -> Iterator[str]:
+        for iname in self.places:
+            check_name(iname)
+        for domain in self.kernel.domains:
+            if domain.dim(isl.dim_type.set):
+                yield f"domain {domain.drop_unused_params()}"
+        assumed = self.kernel.assumptions
+        for position, name in reversed(list(enumerate(assumed.get_var_names(isl.dim_type.param)))):
+            if not isinstance(self.kernel.arg_dict.get(name), lp.ValueArg):
+                assumed = assumed.project_out(isl.dim_type.param, position, 1)
+        assumed = assumed.drop_unused_params()
+        if assumed.dim(isl.dim_type.param):
+            yield f"assume {assumed}"
+
+    def _loops(self) -> Iterator[str]:
+        for iname in self.places:
+            for tag in self.kernel.iname_tags_of_type(iname, data.InameImplementationTag):
+                yield f"tag {iname}: {_tag_name(tag)}"
+            if any(slabs := self.kernel.iname_slab_increments.get(iname, ())):
+                yield f"slabs {iname}: {slabs[0]}, {slabs[1]}"
+        for priority in sorted(self.kernel.loop_priority):
+            if len(inames := [iname for iname in dict.fromkeys(priority) if iname in self.places]) > 1:
+                yield f"priority {', '.join(inames)}"
+
+    def _options(self, has_unknown_extents: bool) -> Iterator[str]:
+        options = self.kernel.options
+        checks = {"bounds": options.enforce_array_accesses_within_bounds is True and not has_unknown_extents,
+                  "order": options.enforce_variable_access_ordered is True,
+                  "races": not options.disable_global_barriers}
+        if unchecked := [name for name, is_on in checks.items() if not is_on]:
+            yield f"option unchecked={':'.join(unchecked)}"
+
+    def _rule(self, rule: Any) -> str:
+        with _within(f"rule '{rule.name}'"):
+            self.expressions.parameters = rule.arguments
+            body = self.expressions.write(rule.expression)
+            self.expressions.parameters = ()
+            return f"{check_name(rule.name)}({', '.join(map(check_name, rule.arguments))}) := {body}"
+
+    def _instruction(self, instruction: Any) -> str:
+        attributes = list(self._attributes(instruction))
+        if isinstance(instruction, MultiAssignmentBase):
+            targets, value = self._sides(instruction)
+            text = (f"{self.expressions.write_all(targets)} = " if targets else "") + self.expressions.write(value)
+            kinds = {type(atomicity) for atomicity in instruction.atomicity}
+            attributes += ["atomic"] if AtomicUpdate in kinds else ["atomic=init"] if AtomicInit in kinds else []
+        elif isinstance(instruction, lp.BarrierInstruction):
+            text = f"... {instruction.synchronization_kind[0]}barrier"
+            attributes.append(f"mem_kind={instruction.mem_kind}")
+        elif isinstance(instruction, lp.NoOpInstruction) or (
+                isinstance(instruction, lp.CInstruction) and not instruction.code.strip(" \t\n;")):
+            text = "... nop"
+        elif isinstance(instruction, lp.CInstruction):
+            raise UnsupportedError("a C snippet (CInstruction) has no equivalent; write it as assignments, or call "
+                                   "an external function")
+        else:
+            raise UnsupportedError(f"a {type(instruction).__name__} has no equivalent")
+        return f"{text} {{{', '.join(attributes)}}}"
+
+    def _sides(self, instruction: Any) -> tuple[Any, Any]:
+        """A call from Fortran has no left side, and passes its results as arguments."""
+        call = instruction.expression
+        callee = None if instruction.assignees else self.expressions.callables.get(call.function.name)
+        if not isinstance(callee, lp.CallableKernel) or len(call.parameters) != len(callee.subkernel.args):
+            return instruction.assignees, call
+        pairs = list(zip(call.parameters, callee.subkernel.args, strict=True))
+        return ([actual for actual, formal in pairs if formal.is_output],
+                type(call)(call.function, tuple(actual for actual, formal in pairs if formal.is_input)))
+
+    def _unsynchronized(self, instruction: Any) -> set[tuple[str, str]]:
+        """`save_and_reload_temporaries` also saves the private values of idle work-items, which nobody has written."""
+        pairs = set(instruction.no_sync_with)
+        saved = re.fullmatch(r"(\w+)\.save(_\d+)?", instruction.id)
+        temporary = saved and self.kernel.temporary_variables.get(saved[1])
+        if temporary and temporary.address_space == lp.AddressSpace.PRIVATE:
+            pairs |= {(writer, "any") for writer in self.kernel.writer_map().get(temporary.name, ())}
+        return pairs
+
+    def _attributes(self, instruction: Any) -> Iterator[str]:
+        if any(getattr(order, "instances_rel", None) is not None for order in instruction.happens_after.values()):
+            raise UnsupportedError("a dependency between chosen instances (instances_rel) has no equivalent")
+        yield f"id={self.ids[instruction.id]}"
+        yield f"inames={':'.join(sorted(instruction.within_inames, key=lambda iname: self.places.get(iname, 0)))}"
+        after = sorted(self.ids[other] for other in instruction.depends_on if other in self.ids)
+        if after or instruction.depends_on_is_final:
+            yield f"dep={'*' if instruction.depends_on_is_final else ''}{':'.join(after)}"
+        # A condition that reads no array may be what keeps the others within bounds.
+        conditions = sorted((self.expressions.write(test, Level.OR) for test in instruction.predicates),
+                            key=lambda text: (text.count("["), text))
+        lists = {"if": conditions, "tags": string_tags(instruction.tags),
+                 "nosync": sorted(f"{self.ids[other]}@{scope}" for other, scope in self._unsynchronized(instruction)
+                                  if other in self.ids),
+                 "groups": sorted(map(self.groups.__getitem__, instruction.groups)),
+                 "conflicts": sorted(map(self.groups.__getitem__, instruction.conflicts_with_groups))}
+        yield from (f"{key}={':'.join(words)}" for key, words in lists.items() if words)
+        if instruction.priority:
+            yield f"priority={instruction.priority}"

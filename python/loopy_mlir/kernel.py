@@ -1,0 +1,117 @@
+"""The callable, and the two ways to get one."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from . import arrays, scalars
+from .cache import run_cached
+from .calls import Call, EntryPoint, is_separate
+from .errors import ArgumentError
+from .library import Options, open_library
+from .signature import ITEM_SIZES, Signature
+from .sources import Source, check_dtypes, make_source, split_options
+
+
+def _dtype_of(name: str, value: Any, target: str) -> str:
+    if is_separate(value):
+        value = value.flat[0]
+    return arrays.view_of(name, value if arrays.is_array(value) else np.asarray(value), target, 0).dtype
+
+
+class Variants:
+    """The libraries of one source, one for each choice of its open types."""
+
+    def __init__(self, source: Source, dtypes: Mapping[str, str], options: Sequence[str], target: str,
+                 entrypoint: str | None) -> None:
+        self.source, self.fixed, self.options = source, dtypes, options
+        self.target, self.entrypoint = target, entrypoint
+        self.open = {name: is_input for name, is_input in source.open_arguments.items() if name not in dtypes}
+        self.compiled: dict[frozenset[tuple[str, str]], EntryPoint] = {}
+
+    def get(self, dtypes: Mapping[str, str]) -> EntryPoint:
+        key = frozenset(dtypes.items())
+        if key not in self.compiled:
+            path = run_cached("loopy-compile", self.source.render({**self.fixed, **dtypes}), self.options, "kernel.so")
+            self.compiled[key] = EntryPoint(open_library(path), self.entrypoint)
+        return self.compiled[key]
+
+    def choose(self, values: Mapping[str, Any]) -> EntryPoint:
+        for name, is_input in self.open.items():
+            if is_input and name not in values:
+                raise ArgumentError(f"the type of '{name}' is open: pass that argument, or name its type in dtypes=")
+        dtypes = self._find_dtypes(values) if self.open.keys() & values.keys() else {}
+        entry = self.get({name: dtype for name, dtype in dtypes.items() if self.open[name]})
+        # An output that is passed mostly has the type that is inferred for it.
+        if all(name not in entry.arguments or entry.arguments[name].dtype == dtypes[name] for name in dtypes):
+            return entry
+        return self.get(dtypes)
+
+    def _find_dtypes(self, values: Mapping[str, Any]) -> dict[str, str]:
+        typed = {name: _dtype_of(name, value, self.target) for name, value in values.items()
+                 if type(value) not in (bool, int, float, complex)}
+        dtypes = {name: typed.get(name) or scalars.choose_dtype(values[name], typed.values())
+                  for name in self.open if name in values}
+        for name, dtype in dtypes.items():
+            if dtype not in ITEM_SIZES:
+                raise ArgumentError(f"'{name}' has the type {dtype}, which kernels do not have")
+        return dtypes
+
+
+class Kernel:
+    """A kernel that is called with its arguments by name, and returns its outputs by name."""
+
+    def __init__(self, code: EntryPoint | Variants, options: Options | None = None) -> None:
+        self._code, self._options = code, options or Options()
+
+    def __call__(self, /, **arguments: Any) -> dict[str, Any]:
+        """Sizes follow from the arrays. An output that is passed is written in place, and others start as zeros."""
+        values = {name: value for name, value in arguments.items() if value is not None}
+        return Call(self._choose(values), values, self._options).run()
+
+    def _choose(self, values: Mapping[str, Any]) -> EntryPoint:
+        return self._code.choose(values) if isinstance(self._code, Variants) else self._code
+
+    def with_options(self, *, device: int | None = None, threads: int | None = None, stream: int | None = None,
+                     wait: bool | None = None) -> Kernel:
+        """The same kernel, run in another way. With `wait=False`, a call on device arrays only queues its work."""
+        changes: dict[str, Any] = {"device": device, "threads": threads, "stream": stream, "wait": wait}
+        return Kernel(self._code, replace(self._options, **{k: v for k, v in changes.items() if v is not None}))
+
+    @property
+    def signature(self) -> Signature:
+        """The arguments. No input may have an open type."""
+        return self._choose({}).signature
+
+    @property
+    def path(self) -> Path:
+        """The shared library. No input may have an open type."""
+        return self._choose({}).library.path
+
+
+def compile(kernel: object, passes: str | Sequence[str] = (), target: str = "cpu", *, entrypoint: str | None = None,
+            dtypes: Mapping[str, Any] | None = None, chip: str | None = None,
+            link: Sequence[str | os.PathLike[str]] = ()) -> Kernel:
+    """Compiles `.knl` or `.mlir` text, such a file, or a `TranslationUnit` of Python loopy.
+
+    `passes` are arguments of `loopy-compile`. `link` names the files that define external functions. If an input has
+    no type, neither in the kernel nor in `dtypes`, compiling waits for the first call.
+    """
+    source = make_source(kernel, entrypoint)
+    options = [*split_options(passes), f"--target={target}", *([f"--chip={chip}"] if chip else []),
+               *(f"--link={os.path.abspath(file)}" for file in link)]
+    variants = Variants(source, check_dtypes(source, dtypes), options, target, entrypoint)
+    if not any(variants.open.values()):
+        variants.get({})
+    return Kernel(variants)
+
+
+def load(path: str | os.PathLike[str], entrypoint: str | None = None) -> Kernel:
+    """A kernel of a library that `loopy-compile` wrote. This needs neither the commands nor LLVM."""
+    return Kernel(EntryPoint(open_library(path), entrypoint))

@@ -1,0 +1,86 @@
+"""A compiled library, through its C API."""
+
+from __future__ import annotations
+
+import ctypes
+import itertools
+import json
+import os
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .errors import ArgumentError, DeviceError, LoopyError
+from .signature import read_signature
+
+FORMAT_VERSION = 1
+STATUSES = ("LOOPY_OK", "LOOPY_INVALID_ARGUMENT", "LOOPY_NO_DEVICE", "LOOPY_UNSUPPORTED", "LOOPY_OUT_OF_MEMORY",
+            "LOOPY_DRIVER_ERROR", "LOOPY_WRONG_VERSION")
+ON_DEVICE, ASYNC = 1, 2
+
+
+@dataclass(frozen=True)
+class Options:
+    device: int = -1
+    threads: int = 0
+    stream: int = 0
+    wait: bool = True
+
+
+class _COptions(ctypes.Structure):
+    _fields_ = (("device", ctypes.c_int32), ("threads", ctypes.c_int32), ("flags", ctypes.c_uint32),
+                ("stream", ctypes.c_void_p), ("seconds", ctypes.c_void_p))
+
+
+class Library:
+    def __init__(self, path: Path, spelling: str) -> None:
+        self.path = path
+        try:
+            self._code = code = ctypes.CDLL(spelling)
+            version = code.loopy_format_version()
+        except OSError as error:
+            raise LoopyError(f"cannot load {path}: {str(error).removeprefix(spelling + ': ')}") from None
+        except AttributeError:
+            raise LoopyError(f"{path} was not made by loopy-compile") from None
+        if version != FORMAT_VERSION:
+            raise LoopyError(f"{path} has format version {version}, but this package reads version {FORMAT_VERSION}")
+        code.loopy_open.restype = ctypes.c_void_p
+        code.loopy_describe.restype = code.loopy_last_error.restype = ctypes.c_char_p
+        code.loopy_call.argtypes = (ctypes.c_void_p, ctypes.c_int32, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p)
+        self._handle = ctypes.c_void_p(code.loopy_open())
+        description = json.loads(code.loopy_describe(self._handle))
+        self.target: str = description["target"]
+        self.signatures = [read_signature(kernel) for kernel in description["kernels"]]
+
+    def _check(self, status: int) -> None:
+        if status:
+            message = self._code.loopy_last_error().decode(errors="replace")
+            raise ArgumentError(message) if status == 1 else DeviceError(message, STATUSES[status])
+
+    def call(self, position: int, memory: Sequence[tuple[int, int]], on_device: bool, options: Options) -> None:
+        """`memory` has the address and the bytes of each argument."""
+        pairs = (ctypes.c_size_t * (2 * len(memory)))(*itertools.chain.from_iterable(memory))
+        flags = (ON_DEVICE if options.wait else ON_DEVICE | ASYNC) if on_device else 0
+        how = _COptions(options.device, options.threads, flags, options.stream)
+        self._check(self._code.loopy_call(self._handle, position, pairs, len(memory), ctypes.byref(how)))
+
+    def synchronize(self, device: int, stream: int) -> None:
+        self._check(self._code.loopy_synchronize(self._handle, ctypes.byref(_COptions(device, 0, 0, stream))))
+
+
+#: For each path, the versions of the file that are loaded.
+_loaded: dict[Path, dict[tuple[int, int], Library]] = {}
+_lock = threading.Lock()
+
+
+def open_library(path: str | os.PathLike[str]) -> Library:
+    file = Path(path).resolve()
+    status = file.stat()
+    identity = (status.st_ino, status.st_mtime_ns)
+    with _lock:
+        versions = _loaded.setdefault(file, {})
+        if identity not in versions:
+            # For a name that it knows, dlopen returns the old code even if the file has been replaced.
+            versions[identity] = Library(file, f"{file.parent}/{'./' * len(versions)}{file.name}")
+        return versions[identity]

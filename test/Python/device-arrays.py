@@ -1,0 +1,92 @@
+"""Arrays of other libraries are passed where they lie. The mock driver's device memory is host memory."""
+
+# REQUIRES: gcc
+# RUN: rm -rf %t && mkdir %t && cd %t
+# RUN: gcc -shared -fPIC %S/../Runtime/Inputs/mock-driver.c -o libcuda.so.1
+# RUN: loopy-compile %S/../Conversion/Inputs/device.mlir --target=cuda -o k.so
+# RUN: export LD_LIBRARY_PATH=%t
+# RUN: %{python} %s | FileCheck %s --implicit-check-not=upload --implicit-check-not=download
+
+import ctypes
+import os
+
+import loopy_mlir as lm
+import numpy as np
+from checks import raises, same
+
+
+def say(text):
+    """In order with the driver's output."""
+    ctypes.CDLL(None).puts(text.encode())
+
+
+class Interfaced:
+    def __init__(self, array, **more):
+        self.array = array
+        self.__cuda_array_interface__ = array.__array_interface__ | more
+
+
+class Packed:
+    def __init__(self, array, device=(1, 0)):
+        self.array, self.device = array, device
+
+    def __dlpack_device__(self):
+        return self.device
+
+    def __dlpack__(self, stream=None):
+        if self.device[0] != 1:
+            say(f"ordered before stream {stream}")
+        return self.array.__dlpack__()
+
+
+# On the host, DLPack gives the memory itself.
+double = lm.compile("kernel k\n domain {[i, j]: 0 <= i < n and 0 <= j < m}\nbegin\n a[i, j] = 2 * a[i, j]\nend")
+whole = np.ones((2, 4), np.float32)
+double(a=Packed(whole))
+double(a=Packed(whole[:, 1::2]))
+same(whole, [[2, 4, 2, 4]] * 2, np.float32)
+with raises(lm.ArgumentError, "'a' is in cuda memory", "target 'cpu'"):
+    double(a=Interfaced(whole))
+with raises(lm.ArgumentError, "cannot use the memory of 'a'", "type 8"):
+    double(a=Packed(whole, (8, 0)))
+
+mix = lm.load("k.so", "mix")
+x, y, scalars = np.array([3.0]), np.array([4.0]), {"arg1": -7, "arg3": 0.5, "arg4": 1}
+
+say("interface")
+mix(arg0=Interfaced(x, stream=5), arg2=Interfaced(y), **scalars)
+# CHECK-LABEL: interface
+# CHECK: wait for stream 1
+# CHECK: launch mix_launch0 {{.*}} on stream 0
+# CHECK-NEXT: x[0] = 3, flag = -7, y[0] = 4, scale = 0.5
+# CHECK-NEXT: wait for stream 0
+
+say("dlpack")
+mix.with_options(stream=64, wait=False)(arg0=Packed(x, (2, 1)), arg2=Packed(y, (2, 1)), **scalars)
+say("refusals")
+# CHECK-LABEL: dlpack
+# CHECK-COUNT-2: ordered before stream 64
+# CHECK: on device 1
+# CHECK: launch mix_launch0 {{.*}} on stream 1
+# CHECK-NEXT: x[0] = 3, flag = -7, y[0] = 4
+# CHECK-NEXT: refusals
+
+for first, second, words in [
+        (Interfaced(x), y, ["'arg0' is on the device, but 'arg2' is on the host"]),
+        (Packed(x, (2, 0)), Packed(y, (2, 1)), ["'arg2' is on device 1, but the call is on device 0"]),
+        (Packed(x, (10, 0)), Packed(y, (10, 0)), ["in hip memory", "target 'cuda'"]),
+        (Interfaced(x), Interfaced(x), ["overlap"]),
+        (Interfaced(x, mask=y), Interfaced(y), ["'arg0'", "mask"]),
+        (Interfaced(np.zeros(4)[::2]), Interfaced(y), ["strides (2,)", "device arrays are not copied"])]:
+    with raises(lm.ArgumentError, *words):
+        mix(arg0=first, arg2=second, **scalars)
+
+copy = lm.compile("kernel k\n domain {[i]: 0 <= i < n}\n tag i: g.0\nbegin\n y[i] = x[i]\nend", target="cuda")
+with raises(lm.ArgumentError, "pass the output 'y'"):
+    copy(x=Interfaced(x))
+os.environ["MOCK_FAIL"] = "launch"
+try:
+    copy(x=Interfaced(x), y=Interfaced(y))
+except lm.DeviceError as error:
+    say(f"{error.status}: {error}")
+# CHECK: LOOPY_DRIVER_ERROR: {{.*}}mock failure
