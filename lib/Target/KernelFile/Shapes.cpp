@@ -105,6 +105,19 @@ static isl::PwAff largestOf(KernelSets &sets, const Family &family) {
   return isl_pw_aff_involves_nan(largest.get()) ? isl::PwAff() : largest;
 }
 
+/// isl writes `n` as `4*floor(n/4)` where it knows that 4 divides `n`.
+static isl::PwAff withoutDivisions(const isl::Aff &value,
+                                   const isl::Set &where) {
+  isl::Aff plain = own(isl_aff_gist(value.copy(), where.copy()));
+  int divisions = isl_aff_dim(plain.get(), isl_dim_div);
+  bool isBetter =
+      plain && isl_aff_dim(value.get(), isl_dim_div) > 0 &&
+      isl_aff_involves_dims(plain.get(), isl_dim_div, 0, divisions) ==
+          isl_bool_false &&
+      isl::toInteger(own(isl_aff_get_denominator_val(plain.get()))) == 1;
+  return own(isl_pw_aff_from_aff((isBetter ? plain : value).copy()));
+}
+
 /// A piece of `largest` that is nowhere below it, preferably a constant one.
 static AffineExpr coveringPiece(const isl::PwAff &largest, MLIRContext *context,
                                 Layout &layout) {
@@ -113,7 +126,7 @@ static AffineExpr coveringPiece(const isl::PwAff &largest, MLIRContext *context,
     return isl_aff_is_cst(a.second.get()) > isl_aff_is_cst(b.second.get());
   });
   for (auto &[where, piece] : pieces) {
-    isl::PwAff bound = own(isl_pw_aff_from_aff(piece.copy()));
+    isl::PwAff bound = withoutDivisions(piece, where);
     if (pieces.size() == 1 ||
         isl::isEmpty(isl::lt(bound, largest)) == isl::Answer::Yes)
       if (AffineExpr extent = toExtent(bound, context, layout))
