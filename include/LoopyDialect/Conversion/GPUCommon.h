@@ -5,15 +5,35 @@
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "llvm/ADT/MapVector.h"
 
 #include <array>
 
 namespace mlir::loopy {
 
+class CodeGenerator;
+
+/// The bytes of the widest load or store, to which local arrays are aligned.
+constexpr int64_t widestAccess = 16;
+
 /// The bytes that a workgroup attribution takes, rounded up to 16.
 int64_t getLocalBytes(MemRefType type);
 /// The same for all of a function's attributions.
 int64_t getLocalBytes(gpu::GPUFuncOp function);
+
+/// The launches of each device function that has any.
+using LaunchTable =
+    llvm::MapVector<gpu::GPUFuncOp, SmallVector<gpu::LaunchFuncOp>>;
+LaunchTable findLaunches(ModuleOp module);
+
+/// Makes device functions use 32-bit indices, and tells the alignment of their
+/// accesses. Where that depends on the arguments, the host tests them and
+/// otherwise launches an unchanged copy, `NAME_general`.
+void specializeLaunches(ModuleOp module);
+
+/// Merges neighbouring accesses. It must precede LLVM's optimizations, which
+/// would hide that they are neighbours.
+void mergeAccesses(CodeGenerator &generator);
 
 /// Puts each launch that may exceed `maxGroups` in host loops over parts of its
 /// grid. For each such axis its function gets a last `index` argument, the

@@ -83,6 +83,9 @@ public:
   /// Copies in what the module needs from a bitcode file.
   LogicalResult link(StringRef path);
 
+  /// Runs passes that are spelled as for `opt -passes=`.
+  void runPasses(StringRef pipeline);
+
   /// Runs `-O3`, less the steps that would take too long on huge blocks.
   void optimize(const TargetOptions &options);
 

@@ -17,7 +17,17 @@ LogicalResult lowerToOpenMP(ModuleOp module);
 struct GpuLoweringOptions {
   /// The width of `gpu.shuffle`, or 0 to reduce through local memory alone.
   unsigned subgroupSize = 32;
+  /// The local memory that padding against bank conflicts may fill.
+  int64_t maxPaddedBytes = 32 * 1024;
+  /// Whether to set `deferrableMark`.
+  bool marksCopies = false;
+  /// Whether work-items may compute on undefined values that are never used.
+  bool speculates = false;
 };
+
+/// On the store of a copy from global to local memory: it need not finish
+/// before the next barrier.
+constexpr StringLiteral deferrableMark = "loopy.deferrable";
 
 /// Makes each kernel a `gpu.module` and a `func.func` that launches it.
 LogicalResult lowerToGPU(ModuleOp module,

@@ -148,8 +148,9 @@ void Statements::store(StoreOp write) {
   Value position = positionOf(variable, write.getIndices(), write.getLinear());
   for (auto [part, value] : llvm::enumerate(flatten(write.getValue()))) {
     auto [memref, index] = addressOf(variable, position, part);
-    memref::StoreOp::create(math.builder, math.loc, toStored(value, variable),
-                            memref, index);
+    memory.noteStore(write, memref::StoreOp::create(math.builder, math.loc,
+                                                    toStored(value, variable),
+                                                    memref, index));
   }
   if (!isForwardable(variable))
     return;

@@ -85,9 +85,13 @@ SetVector<const Storage *> storagesUnder(const Step &step,
 using EmitKernel = function_ref<LogicalResult(
     KernelOp, func::FuncOp, SymbolTable &, const StorageMap &, ArrayRef<Step>)>;
 
+/// Sees a finalized kernel before it is planned, and may change its layouts.
+using AdaptKernel = function_ref<void(KernelSets &)>;
+
 /// Replaces each kernel of `module` by a function, and its uses by calls.
 LogicalResult lowerKernels(ModuleOp module, EmitKernel emit,
-                           const PlanOptions &options = {});
+                           const PlanOptions &options = {},
+                           AdaptKernel adapt = nullptr);
 
 } // namespace mlir::loopy
 

@@ -26,12 +26,11 @@ public:
 
   /// How many values an iname takes, if it has constant bounds.
   std::optional<int64_t> countValues(Value iname);
+  /// Its first and last value, if they are small constants.
+  using Range = std::optional<std::pair<int64_t, int64_t>>;
+  Range rangeOf(Value iname);
 
 private:
-  using Range = std::optional<std::pair<int64_t, int64_t>>;
-
-  /// An iname's first and last value, if they are small constants.
-  Range rangeOf(Value iname);
   /// The least value that `slack` takes in a tile, or null if it cuts none.
   isl::PwAff leastInTile(const isl::Aff &slack, ValueRange tileInames,
                          const DenseSet<Value> &bound);

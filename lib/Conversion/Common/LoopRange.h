@@ -18,6 +18,11 @@ struct LoopRange {
                  int64_t last = 0) const;
 };
 
+inline bool isUnrolled(InameOp iname) {
+  return iname.hasTag(TagKind::Unroll) || iname.hasTag(TagKind::Ilp) ||
+         iname.hasTag(TagKind::Vector);
+}
+
 /// A convex superset of `set` without existentials.
 isl::Set relax(const isl::Set &set);
 

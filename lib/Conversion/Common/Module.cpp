@@ -49,18 +49,23 @@ static func::FuncOp createEntryFunction(KernelOp kernel) {
 
 static LogicalResult lowerKernel(KernelOp kernel, func::FuncOp function,
                                  SymbolTable &symbols, EmitKernel emit,
-                                 const PlanOptions &options) {
-  StorageMap storages;
-  if (failed(finalizeKernel(kernel)) || failed(storages.build(kernel)))
+                                 const PlanOptions &options,
+                                 AdaptKernel adapt) {
+  if (failed(finalizeKernel(kernel)))
     return failure();
   KernelSets sets(kernel);
+  if (adapt)
+    adapt(sets);
+  StorageMap storages;
+  if (failed(storages.build(kernel)))
+    return failure();
   FailureOr<std::vector<Step>> steps = planKernel(sets, options);
   return success(succeeded(steps) &&
                  succeeded(emit(kernel, function, symbols, storages, *steps)));
 }
 
 LogicalResult lowerKernels(ModuleOp module, EmitKernel emit,
-                           const PlanOptions &options) {
+                           const PlanOptions &options, AdaptKernel adapt) {
   auto kernels = llvm::to_vector(module.getOps<KernelOp>());
   if (kernels.empty())
     return success();
@@ -82,8 +87,8 @@ LogicalResult lowerKernels(ModuleOp module, EmitKernel emit,
   for (KernelOp kernel : kernels) {
     functions.emplace_back(kernel.getFunction() ? nullptr
                                                 : createEntryFunction(kernel));
-    if (functions.back() &&
-        failed(lowerKernel(kernel, *functions.back(), symbols, emit, options)))
+    if (functions.back() && failed(lowerKernel(kernel, *functions.back(),
+                                               symbols, emit, options, adapt)))
       return failure();
   }
   DenseSet<Operation *> onDevice;

@@ -4,6 +4,7 @@
 
 #include "Plan.h"
 #include "FullTiles.h"
+#include "Speculation.h"
 #include "Statements.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -45,6 +46,8 @@ struct Node {
   /// Whether the work-items of a group must go through it together.
   bool isCollective = false;
   bool holdsLaunch = false;
+  /// Whether all its statements may run past the edge of their domains.
+  bool mayOverrun = false;
   /// The operations of its instructions, before unrolling.
   int64_t ops = 0;
 
@@ -54,7 +57,10 @@ struct Node {
 class Planner {
 public:
   Planner(KernelSets &sets, const PlanOptions &options)
-      : sets(sets), tiles(sets, options.loopsOverItems) {}
+      : sets(sets), tiles(sets, options.loopsOverItems) {
+    if (options.speculates)
+      speculation.emplace(sets, tiles);
+  }
   FailureOr<Steps> plan();
 
 private:
@@ -98,6 +104,7 @@ private:
 
   KernelSets &sets;
   FullTiles tiles;
+  std::optional<Speculation> speculation;
   DenseSet<Value> dataBounds, bound;
   /// Guards by their points and context, which the entries keep alive.
   DenseMap<std::pair<isl_set *, isl_set *>, std::array<isl::Set, 3>> guards;
@@ -148,6 +155,7 @@ std::optional<Node> Planner::readNode(Operation *op) {
     node.instruction = instruction;
     instruction.walk([&](Operation *) { ++node.ops; });
     node.common = instruction.getWithin();
+    node.mayOverrun = speculation && speculation->isHarmless(instruction);
     node.isCollective = instruction.getPartial() &&
                         !instruction.getBody()->getOps<GroupReduceOp>().empty();
     return node;
@@ -156,6 +164,7 @@ std::optional<Node> Planner::readNode(Operation *op) {
   node.children = readChildren(op);
   node.launch = dyn_cast<LaunchOp>(op);
   node.holdsLaunch = bool(node.launch);
+  node.mayOverrun = llvm::all_of(node.children, std::mem_fn(&Node::mayOverrun));
   for (const Node &child : node.children) {
     node.isCollective |= child.isCollective;
     node.holdsLaunch |= child.holdsLaunch;
@@ -193,6 +202,8 @@ isl::Set Planner::pointsOf(ArrayRef<Node> nodes) {
   isl::Set points = sets.instances(inames);
   if (nodes[0].holdsLaunch)
     return sets.withoutData(points);
+  if (llvm::all_of(nodes, std::mem_fn(&Node::mayOverrun)))
+    return speculation->widen(points);
   SmallVector<Value> unknown = sets.dataParameters(inames);
   llvm::erase_if(unknown, [&](Value data) {
     return !(nodes[0].isCollective && variesInGroup(data)) &&
@@ -226,11 +237,6 @@ void Planner::planGuard(Location loc, const isl::Set &points,
     out.push_back(std::move(guard));
 }
 
-static bool isUnrolled(InameOp iname) {
-  return iname.hasTag(TagKind::Unroll) || iname.hasTag(TagKind::Ilp) ||
-         iname.hasTag(TagKind::Vector);
-}
-
 static void forEachStatement(ArrayRef<Node> nodes,
                              function_ref<void(const Node &)> visit) {
   for (const Node &node : nodes) {
@@ -257,14 +263,18 @@ isl::Set Planner::findFullTile(ArrayRef<Node> nodes, ValueRange inames,
   isl::Set full = tiles.findCondition(domains, inames, bound, known);
   if (!full)
     return {};
-  double size = 0;
+  double size = 0, overrunning = 0;
   forEachStatement(nodes, [&](const Node &node) {
     double ops = node.ops;
     for (Value iname : *node.common)
       if (!bound.contains(iname) && isUnrolled(asIname(iname)))
         ops *= tiles.countValues(iname).value_or(maxTileOps);
     size += ops;
+    overrunning += node.mayOverrun ? ops : 0;
   });
+  // A group at the edge then does most of its work without guards anyway.
+  if (asIname(inames[0]).isGroup() && 2 * overrunning > size)
+    return {};
   return 2 * size * copies * versions <= maxVersionedOps ? full : isl::Set();
 }
 

@@ -73,6 +73,8 @@ struct Step {
 struct PlanOptions {
   /// Whether local axes become loops, whose guards are worth removing.
   bool loopsOverItems = true;
+  /// Whether register tiles may run past the domain's edge; see `Speculation`.
+  bool speculates = false;
 };
 
 /// Plans a finalized kernel. The steps refer to `sets`.

@@ -16,6 +16,8 @@ public:
   virtual Buffer bufferOf(const Storage &storage) = 0;
   /// Whether other threads may update the storage at the same time.
   virtual bool needsAtomics(const Storage &storage) = 0;
+  /// Sees each plain store that `source` is lowered to.
+  virtual void noteStore(StoreOp source, Operation *lowered) {}
 };
 
 class Statements {

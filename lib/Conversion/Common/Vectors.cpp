@@ -47,9 +47,23 @@ public:
         count(count), varying(varyingValues(instruction, lane)) {}
 
   void lower(InstructionOp instruction, function_ref<Value()> isActive) {
-    scalars.values.clear();
     Value mask =
         gather(math.builder.getI1Type(), [&](int64_t) { return isActive(); });
+    // Most vectors lie wholly in the domain, and need no test for each access.
+    scalars.buildIf(
+        allOf(mask), [&] { lowerLanes(instruction, splat(mask, true)); },
+        [&] { lowerLanes(instruction, mask); });
+  }
+
+private:
+  Value splat(Value mask, bool value) {
+    return math.constant(
+        DenseElementsAttr::get(cast<VectorType>(mask.getType()), value));
+  }
+
+  void lowerLanes(InstructionOp instruction, Value mask) {
+    scalars.values.clear();
+    opaque.clear();
     scalars.buildIf(anyOf(mask), [&] {
       if (Value condition = instruction.getCondition()) {
         lowerBlock(instruction.getPredicate().front(), mask);
@@ -60,7 +74,6 @@ public:
     });
   }
 
-private:
   VectorType vectorType(Type element) {
     return VectorType::get(count, element);
   }
@@ -209,8 +222,9 @@ private:
         allOf(mask),
         [&] {
           auto [memref, index] = addressOf(write, 0);
-          vector::StoreOp::create(math.builder, math.loc, stored, memref,
-                                  index);
+          scalars.memory.noteStore(
+              write, vector::StoreOp::create(math.builder, math.loc, stored,
+                                             memref, index));
         },
         laneByLane);
   }
@@ -251,9 +265,7 @@ private:
           [&] { return math.constant(type, 0); });
     };
     Value opposite = math.builder.createOrFold<arith::XOrIOp>(
-        math.loc, test,
-        math.constant(
-            DenseElementsAttr::get(cast<VectorType>(test.getType()), true)));
+        math.loc, test, splat(test, true));
     Value yes = branch(choice.thenBlock(), both(mask, test));
     return math.select(test, yes,
                        branch(choice.elseBlock(), both(mask, opposite)));

@@ -12,9 +12,8 @@
 namespace mlir::loopy {
 
 int64_t getLocalBytes(MemRefType type) {
-  constexpr uint64_t alignment = 16;
   uint64_t elementBytes = DataLayout().getTypeSize(type.getElementType());
-  return llvm::alignTo(type.getNumElements() * elementBytes, alignment);
+  return llvm::alignTo(type.getNumElements() * elementBytes, widestAccess);
 }
 
 int64_t getLocalBytes(gpu::GPUFuncOp function) {
@@ -22,6 +21,17 @@ int64_t getLocalBytes(gpu::GPUFuncOp function) {
   for (Value array : function.getWorkgroupAttributions())
     bytes += getLocalBytes(cast<MemRefType>(array.getType()));
   return bytes;
+}
+
+LaunchTable findLaunches(ModuleOp module) {
+  SymbolTableCollection symbols;
+  LaunchTable launches;
+  module.walk([&](gpu::LaunchFuncOp launch) {
+    if (auto function =
+            symbols.lookupSymbolIn<gpu::GPUFuncOp>(module, launch.getKernel()))
+      launches[function].push_back(launch);
+  });
+  return launches;
 }
 
 LogicalResult checkGroupSizes(ModuleOp module, int64_t maxItems,

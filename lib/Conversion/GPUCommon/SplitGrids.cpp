@@ -5,7 +5,6 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
-#include "llvm/ADT/MapVector.h"
 
 namespace mlir::loopy {
 
@@ -52,14 +51,7 @@ static void launchInParts(gpu::LaunchFuncOp launch, unsigned axis,
 
 void splitLargeGrids(ModuleOp module, std::array<int64_t, 3> maxGroups) {
   module.getContext()->loadDialect<arith::ArithDialect, scf::SCFDialect>();
-  SymbolTableCollection symbols;
-  llvm::MapVector<gpu::GPUFuncOp, SmallVector<gpu::LaunchFuncOp>> launchesOf;
-  module.walk([&](gpu::LaunchFuncOp launch) {
-    if (auto function =
-            symbols.lookupSymbolIn<gpu::GPUFuncOp>(module, launch.getKernel()))
-      launchesOf[function].push_back(launch);
-  });
-  for (auto &[function, launches] : launchesOf) {
+  for (auto &[function, launches] : findLaunches(module)) {
     for (unsigned axis = 0; axis < maxGroups.size(); ++axis) {
       int64_t limit = maxGroups[axis];
       auto fits = [&](gpu::LaunchFuncOp launch) {

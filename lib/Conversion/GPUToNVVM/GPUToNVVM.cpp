@@ -2,11 +2,13 @@
 
 #include "LoopyDialect/Conversion/GPUToNVVM.h"
 
+#include "AsyncCopies.h"
 #include "LoopyDialect/Conversion/BinaryPasses.h"
 #include "LoopyDialect/Conversion/GPUCommon.h"
 #include "LoopyDialect/Conversion/LLVMCommon.h"
 #include "LoopyDialect/Conversion/Lowering.h"
 #include "LoopyDialect/Conversion/Workspace.h"
+#include "LoopyDialect/Transforms/GpuPasses.h"
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -29,6 +31,9 @@ constexpr int64_t warpSize = 32;
 constexpr int64_t maxGroupItems = 1024;
 constexpr int64_t maxGroupsYZ = 65535;
 constexpr int64_t maxStaticLocalBytes = 48 * 1024;
+/// The first chip with `cp.async`. From it on, a group can have 99 KB or more.
+constexpr unsigned ampere = 80;
+constexpr int64_t ampereLocalBytes = 99 * 1024;
 
 /// Turns the function's local arrays into views of memory that its launches
 /// request, which is the only way to get more than the static limit.
@@ -63,13 +68,21 @@ void requestLocalMemoryAtLaunch(gpu::GPUFuncOp function, ModuleOp module) {
   });
 }
 
+void boundRegisters(gpu::GPUFuncOp function) {
+  auto count = dyn_cast_if_present<IntegerAttr>(
+      function->removeDiscardableAttr(residentGroupsMark));
+  if (count && count.getType().isInteger(32) && count.getInt() > 0 &&
+      count.getInt() <= maxResidentGroups && function.getKnownBlockSize())
+    function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), count);
+}
+
 /// Aligns local arrays for vector accesses, and declares the memory that is
 /// requested at launch as PTX requires: `.extern`, without a size.
 void adaptLocalArrays(llvm::Module &module) {
   for (llvm::GlobalVariable &array : module.globals()) {
     if (array.getAddressSpace() != llvm::NVPTXAS::ADDRESS_SPACE_SHARED)
       continue;
-    array.setAlignment(llvm::Align(16));
+    array.setAlignment(llvm::Align(widestAccess));
     if (array.getName().starts_with("__dynamic_shmem")) {
       array.setInitializer(nullptr);
       array.setLinkage(llvm::GlobalValue::ExternalLinkage);
@@ -113,6 +126,8 @@ LogicalResult convertToNVVM(ModuleOp module, gpu::GPUModuleOp device,
                             const TargetOptions &options) {
   for (auto function : device.getOps<gpu::GPUFuncOp>()) {
     markNoAlias(function);
+    prepareAsyncCopies(function);
+    boundRegisters(function);
     if (getLocalBytes(function) > maxStaticLocalBytes)
       requestLocalMemoryAtLaunch(function, module);
   }
@@ -123,6 +138,7 @@ LogicalResult convertToNVVM(ModuleOp module, gpu::GPUModuleOp device,
       [](LLVMTypeConverter &converter, RewritePatternSet &patterns) {
         configureGpuToNVVMTypeConverter(converter);
         populateGpuToNVVMConversionPatterns(converter, patterns, /*benefit=*/2);
+        populateAsyncCopyPatterns(converter, patterns);
       });
 }
 
@@ -172,11 +188,18 @@ LogicalResult lowerToNVVM(ModuleOp module, const TargetOptions &options) {
   Location loc = getFirstLocation(module);
   CodeGenerator generator(loc);
   GpuLoweringOptions lowering;
+  unsigned version = 0;
+  StringRef(chip).drop_until(llvm::isDigit).consumeInteger(10, version);
   lowering.subgroupSize = warpSize;
+  lowering.maxPaddedBytes =
+      version >= ampere ? ampereLocalBytes : maxStaticLocalBytes;
+  lowering.marksCopies = version >= ampere;
+  lowering.speculates = true;
   if (failed(generator.selectMachine(triple, chip)) ||
       failed(lowerToGPU(module, lowering)) ||
       failed(checkGroupSizes(module, maxGroupItems, chip)))
     return failure();
+  specializeLaunches(module);
   // No array that fits a device has more groups than the x axis allows.
   splitLargeGrids(module, {0, maxGroupsYZ, maxGroupsYZ});
   gpu::GPUModuleOp device = mergeDeviceModules(module);
@@ -187,6 +210,7 @@ LogicalResult lowerToNVVM(ModuleOp module, const TargetOptions &options) {
       failed(linkLibdevice(generator, loc)))
     return failure();
   adaptLocalArrays(generator.getModule());
+  mergeAccesses(generator);
   generator.getModule().setModuleFlag(llvm::Module::Override,
                                       "nvvm-reflect-ftz",
                                       uint32_t(options.flushDenormals));

@@ -93,7 +93,8 @@ size_t getLongestBlock(const llvm::Module &module) {
   return longest;
 }
 
-void runPipeline(llvm::Module &module, llvm::TargetMachine &machine) {
+void runPipeline(llvm::Module &module, llvm::TargetMachine &machine,
+                 StringRef pipeline) {
   llvm::PipelineTuningOptions tuning;
   tuning.LoopVectorization = true;
   tuning.SLPVectorization = getLongestBlock(module) <= maxBlockForSLP;
@@ -107,8 +108,9 @@ void runPipeline(llvm::Module &module, llvm::TargetMachine &machine) {
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, components, modules);
-  builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O3)
-      .run(module, modules);
+  llvm::ModulePassManager passes;
+  llvm::cantFail(builder.parsePassPipeline(passes, pipeline));
+  passes.run(module, modules);
 }
 
 /// LLVM's own code generator, less what costs much time for nothing.
@@ -214,6 +216,10 @@ LogicalResult CodeGenerator::link(StringRef path) {
       }));
 }
 
+void CodeGenerator::runPasses(StringRef pipeline) {
+  runPipeline(*module, *machine, pipeline);
+}
+
 void CodeGenerator::optimize(const TargetOptions &options) {
   for (llvm::Function &function : *module) {
     if (function.isDeclaration())
@@ -230,7 +236,7 @@ void CodeGenerator::optimize(const TargetOptions &options) {
   if (avoidsGathers)
     machine->setTargetFeatureString(features + (features.empty() ? "" : ",") +
                                     "+prefer-no-gather,+prefer-no-scatter");
-  runPipeline(*module, *machine);
+  runPasses("default<O3>");
   machine->setTargetFeatureString(features);
   if (!machine->getTargetTriple().isGPU())
     llvm::for_each(*module, cutLongBlocks);

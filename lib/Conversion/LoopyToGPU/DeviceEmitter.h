@@ -9,12 +9,19 @@
 
 namespace mlir::loopy {
 
+/// What holds for all launches of a kernel.
+struct DeviceOptions : GpuLoweringOptions {
+  /// The stores that get `deferrableMark`.
+  DenseSet<Operation *> deferrable;
+  Attribute residentGroups;
+};
+
 class DeviceEmitter : public Emitter {
 public:
   /// `host` stands just before the launch, whose axes have `extents` there.
   DeviceEmitter(EntryEmitter &host, gpu::GPUFuncOp function,
                 SymbolTable &symbols, const StorageMap &storages,
-                const GpuLoweringOptions &options, ArrayRef<Value> extents)
+                const DeviceOptions &options, ArrayRef<Value> extents)
       : Emitter(&function.front(), symbols, function.getLoc(), storages),
         host(host), function(function), options(options), hostExtents(extents) {
   }
@@ -33,6 +40,11 @@ public:
   bool needsAtomics(const Storage &storage) override {
     return storage.space != AddressSpace::Private;
   }
+  void noteStore(StoreOp source, Operation *lowered) override {
+    // A lone work-item gets no barriers, at which the copy would be awaited.
+    if (options.deferrable.contains(source) && launch->grid.hasLocalAxes())
+      lowered->setDiscardableAttr(deferrableMark, math.builder.getUnitAttr());
+  }
 
 private:
   void emitTargetStep(const Step &step) override;
@@ -48,7 +60,7 @@ private:
 
   EntryEmitter &host;
   gpu::GPUFuncOp function;
-  const GpuLoweringOptions &options;
+  const DeviceOptions &options;
   ArrayRef<Value> hostExtents;
   llvm::MapVector<Value, Value> arguments;
   DenseMap<const Storage *, Buffer> buffers;

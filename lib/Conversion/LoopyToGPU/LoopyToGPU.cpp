@@ -1,6 +1,8 @@
 // The GPU back end: a `gpu.func` for each launch, and a host function.
 
 #include "DeviceEmitter.h"
+#include "LocalMemory.h"
+#include "LoopyDialect/Transforms/GpuPasses.h"
 #include "LoopyDialect/Transforms/KernelPass.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -111,7 +113,7 @@ class HostEmitter : public EntryEmitter {
 public:
   HostEmitter(KernelOp kernel, func::FuncOp function, SymbolTable &symbols,
               const StorageMap &storages, gpu::GPUModuleOp device,
-              const GpuLoweringOptions &options)
+              const DeviceOptions &options)
       : EntryEmitter(kernel, function, symbols, storages),
         name(kernel.getSymName()), deviceSymbols(device), options(options) {}
 
@@ -141,7 +143,7 @@ private:
 
   StringRef name;
   SymbolTable deviceSymbols;
-  const GpuLoweringOptions &options;
+  const DeviceOptions &options;
   unsigned launches = 0;
 };
 
@@ -166,6 +168,8 @@ void HostEmitter::emitLaunch(const Step &step, ArrayRef<Value> extents) {
       sizes.push_back(*size);
   if (sizes.size() == 3)
     function.setKnownBlockSize(sizes);
+  if (options.residentGroups)
+    function->setDiscardableAttr(residentGroupsMark, options.residentGroups);
 
   DeviceEmitter device(*this, function, deviceSymbols, storages, options,
                        extents);
@@ -186,22 +190,28 @@ LogicalResult lowerToGPU(ModuleOp module, const GpuLoweringOptions &options) {
     return emitError(optionLocation(module))
            << "subgroup-size must be 0 or a power of two, but is "
            << options.subgroupSize;
+  DeviceOptions forKernel{options, {}, {}};
+  auto adapt = [&](KernelSets &sets) {
+    forKernel.residentGroups = sets.getKernel()->getAttr(residentGroupsMark);
+    padAgainstBankConflicts(sets, options.maxPaddedBytes);
+    if (options.marksCopies)
+      forKernel.deferrable = findDeferrableCopies(sets);
+  };
+  auto emit = [&](KernelOp kernel, func::FuncOp function, SymbolTable &symbols,
+                  const StorageMap &storages, ArrayRef<Step> steps) {
+    OpBuilder detached(module.getContext());
+    auto device = gpu::GPUModuleOp::create(
+        detached, kernel.getLoc(), (kernel.getSymName() + "_device").str());
+    symbols.insert(device, kernel->getIterator());
+    module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),
+                    detached.getUnitAttr());
+    return HostEmitter(kernel, function, symbols, storages, device, forKernel)
+        .emitKernel(steps);
+  };
   PlanOptions plan;
   plan.loopsOverItems = false;
-  return lowerKernels(
-      module,
-      [&](KernelOp kernel, func::FuncOp function, SymbolTable &symbols,
-          const StorageMap &storages, ArrayRef<Step> steps) {
-        OpBuilder detached(module.getContext());
-        auto device = gpu::GPUModuleOp::create(
-            detached, kernel.getLoc(), (kernel.getSymName() + "_device").str());
-        symbols.insert(device, kernel->getIterator());
-        module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),
-                        detached.getUnitAttr());
-        return HostEmitter(kernel, function, symbols, storages, device, options)
-            .emitKernel(steps);
-      },
-      plan);
+  plan.speculates = options.speculates;
+  return lowerKernels(module, emit, plan, adapt);
 }
 
 } // namespace mlir::loopy
