@@ -43,8 +43,7 @@ private:
   Translation &translation;
   ImplicitLocOpBuilder b;
   spirv::FuncOp function;
-  llvm::StringMap<spirv::GlobalVariableOp> globals;
-  SmallVector<Attribute> inputs;
+  SetVector<Attribute> inputs;
   bool sharesMemory = false;
 };
 
@@ -77,20 +76,21 @@ void KernelConverter::createFunction() {
   b.setInsertionPointToStart(body);
 }
 
-/// A pointer to the entry point's variable `name`, which is made on first use.
+/// A pointer to the module's variable `name`, which is made on first use.
 Value KernelConverter::getGlobal(const Twine &name, Type type,
                                  StorageClass storage) {
-  std::string symbol = (kernel.getName() + "." + name).str();
-  spirv::GlobalVariableOp &global = globals[symbol];
+  // Unlike the names of kernels, these have a dot.
+  std::string symbol = ("loopy." + name).str();
+  spirv::GlobalVariableOp &global = translation.globals[symbol];
   if (!global) {
     OpBuilder outside(function);
     global = spirv::GlobalVariableOp::create(
         outside, kernel.getLoc(), spirv::PointerType::get(type, storage),
         symbol);
-    if (storage == StorageClass::Input) {
-      global.setBuiltInAttr(b.getStringAttr(name));
-      inputs.push_back(SymbolRefAttr::get(global));
-    }
+  }
+  if (storage == StorageClass::Input) {
+    global.setBuiltInAttr(b.getStringAttr(name));
+    inputs.insert(SymbolRefAttr::get(global));
   }
   return spirv::AddressOfOp::create(b, global);
 }
@@ -132,7 +132,7 @@ Array KernelConverter::createWorkgroupArray(BlockArgument attribution) {
   int64_t &bytes = translation.result.localBytes[kernel.getName()];
   bytes =
       llvm::alignTo(bytes, elementBytes) + elementBytes * type.getNumElements();
-  return {getGlobal("local" + Twine(attribution.getArgNumber()), type,
+  return {getGlobal(kernel.getName() + ".local" + Twine(attribution.getArgNumber()), type,
                     StorageClass::Workgroup),
           element, sharesMemory};
 }
@@ -269,7 +269,7 @@ void KernelConverter::declareEntryPoint() {
                               translation.isVulkan()
                                   ? spirv::ExecutionModel::GLCompute
                                   : spirv::ExecutionModel::Kernel,
-                              function, inputs);
+                              function, inputs.getArrayRef());
   if (std::optional<ArrayRef<int32_t>> size = kernel.getKnownBlockSize())
     spirv::ExecutionModeOp::create(b, function, spirv::ExecutionMode::LocalSize,
                                    *size);

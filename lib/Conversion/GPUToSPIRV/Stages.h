@@ -16,6 +16,7 @@ namespace mlir::loopy::shader {
 struct Translation {
   SPIRVOptions options;
   spirv::ModuleOp module;
+  llvm::StringMap<spirv::GlobalVariableOp> globals;
   /// The contents of the table behind each `memref.get_global`.
   DenseMap<Operation *, DenseElementsAttr> tableContents;
   /// Where each table lies in `result.tables`.

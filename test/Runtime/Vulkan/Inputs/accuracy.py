@@ -1,17 +1,16 @@
 """Compares every math function on a target with the C library's long double version.
 
-Usage: accuracy.py TARGET WIDTH FOLDER. Prints the largest error of each function, and fails if one is too large.
+Usage: accuracy.py TARGET FOLDER TYPE. Prints the largest error of each function, and fails if one is too large.
 """
 
 import ctypes
-import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 
-target, width, folder = sys.argv[1], int(sys.argv[2]), Path(sys.argv[3])
-real, mlir, suffix = (np.float32, "f32", "f") if width == 32 else (np.float64, "f64", "")
+from harness import ON_GRID, run
+
+real = np.dtype(sys.argv[3]).type
 info = np.finfo(real)
 
 # The limit in units of the last place, for the functions with one, two and three arguments.
@@ -26,42 +25,13 @@ def count_arguments(name):
     return 1 if name in UNARY else 3 if name == "fma" else 2
 
 
-def write_module():
-    declarations, calls = [], []
+def get_source():
+    lines = []
     for row, name in enumerate(LIMITS):
-        count = count_arguments(name)
-        values, types = ["%a", "%b", "%c"][:count], [mlir] * count
-        if name == "ldexp":
-            values[1], types[1] = "%e", "i32"
-        signature = f"({', '.join(types)}) -> {mlir}"
-        declarations.append(f"func.func private @{name}{suffix}{signature}")
-        calls.append(f"""%r{row} = func.call @{name}{suffix}({', '.join(values)}) : {signature}
-            %k{row} = arith.constant {row * len(x)} : index
-            %p{row} = arith.addi %k{row}, %i : index
-            memref.store %r{row}, %out[%p{row}] : {array}""")
-    arguments = {"x": array, "y": array, "z": array, "n": "memref<?xi32>", "out": array}
-    newline = "\n"
-    (folder / "math.mlir").write_text(f"""module attributes {{gpu.container_module}} {{
-      gpu.module @math_device {{
-        {newline.join(declarations)}
-        gpu.func @math_launch0({', '.join(f'%{k}: {t}' for k, t in arguments.items())}) kernel {{
-          %i = gpu.block_id x
-          %a = memref.load %x[%i] : {array}
-          %b = memref.load %y[%i] : {array}
-          %c = memref.load %z[%i] : {array}
-          %e = memref.load %n[%i] : memref<?xi32>
-          {newline.join(calls)}
-          gpu.return
-        }}
-      }}
-      func.func @math({', '.join(f'%{k}: {t} loc("{k}")' for k, t in arguments.items())}) {{
-        %one = arith.constant 1 : index
-        %all = arith.constant {len(x)} : index
-        gpu.launch_func @math_device::@math_launch0 blocks in (%all, %one, %one) threads in (%one, %one, %one)
-          args({', '.join(f'%{k} : {t}' for k, t in arguments.items())})
-        return
-      }}
-    }}""")
+        operands = ["x[i]", "k[i]" if name == "ldexp" else "y[i]", "z[i]"][:count_arguments(name)]
+        lines.append(f"out[{row}, i] = {name}({', '.join(operands)})")
+    return "\n".join(["kernel library", "domain {[i]: 0 <= i < n}", f"arg x, y, z: {info.dtype}[n]", "arg k: int32[n]",
+                      "begin", *lines, "end"])
 
 
 def make_inputs():
@@ -115,18 +85,11 @@ def measure(name, have):
 
 
 np.seterr(all="ignore")
-folder.mkdir(parents=True, exist_ok=True)
-array = f"memref<?x{mlir}>"
 x, y, z, n = make_inputs()
-write_module()
-command = ["loopy-run", folder / "math.mlir", f"--target={target}", "--output-dir", folder / "results"]
-for key, value in dict(x=x, y=y, z=z, n=n, out=np.zeros(len(LIMITS) * len(x), real)).items():
-    np.save(folder / key, value)
-    command += ["--arg", f"{key}={folder / key}.npy"]
-subprocess.run(command, check=True)
+results = run(get_source(), ON_GRID, x=x, y=y, z=z, k=n)["out"]
 
 failures = 0
-for (name, limit), have in zip(LIMITS.items(), np.load(folder / "results/out.npy").reshape(len(LIMITS), -1)):
+for (name, limit), have in zip(LIMITS.items(), results):
     error, want = measure(name, have)
     at = error.argmax()
     print(f"{name}: {error[at]:.1f} ulp")
