@@ -3,6 +3,7 @@
 #include "LoopyDialect/Target/KernelFile.h"
 #include "LoopyDialect/Tools/Driver.h"
 #include "mlir/Parser/Parser.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/LineIterator.h"
 #include "llvm/Support/WithColor.h"
 
@@ -36,10 +37,27 @@ loadModule(const std::shared_ptr<llvm::SourceMgr> &sources,
   return parseSourceFile<ModuleOp>(sources, context);
 }
 
+/// Like `llvm::writeToOutput`, which would put a file in place of a pipe, a
+/// device or a symbolic link.
+static llvm::Error
+writeThrough(StringRef path, function_ref<llvm::Error(raw_ostream &)> write) {
+  if (path == "-" || path == "/dev/null")
+    return llvm::writeToOutput(path, write);
+  if (bool isOther = false;
+      !llvm::sys::fs::is_other(path, isOther) && isOther) {
+    std::error_code code;
+    llvm::raw_fd_ostream stream(path, code);
+    return code ? llvm::errorCodeToError(code) : write(stream);
+  }
+  SmallString<128> file;
+  return llvm::writeToOutput(
+      llvm::sys::fs::real_path(path, file) ? path : file.str(), write);
+}
+
 LogicalResult writeOutput(StringRef path,
                           function_ref<LogicalResult(raw_ostream &)> write) {
   bool wasReported = false;
-  llvm::Error error = llvm::writeToOutput(path, [&](raw_ostream &stream) {
+  llvm::Error error = writeThrough(path, [&](raw_ostream &stream) {
     wasReported = failed(write(stream));
     stream.flush();
     std::error_code code;

@@ -9,6 +9,7 @@
 #include "mlir/Pass/PassInstrumentation.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Support/FileUtilities.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/WithColor.h"
 
@@ -104,10 +105,12 @@ static LogicalResult writeLibrary(const CompiledLibrary &library,
   llvm::sys::path::replace_extension(header, "h");
   if (header == path)
     return fail("the library and its header would both be '" + path + "'");
+  bool isDevice = false;
+  std::ignore = llvm::sys::fs::is_other(path, isDevice);
   return writeOutput(path, [&](raw_ostream &os) {
     os << library.sharedObject;
     os.flush();
-    if (path == "-" || path == "/dev/null" ||
+    if (path == "-" || isDevice ||
         static_cast<llvm::raw_fd_ostream &>(os).has_error())
       return success();
     return writeOutput(header, [&](raw_ostream &text) {
