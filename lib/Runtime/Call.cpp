@@ -43,6 +43,7 @@ private:
   const PerArgument<loopy_argument> &arguments;
   const loopy_options &options;
   bool copiesArrays;
+  std::optional<DenormalMode> denormalMode;
 
   /// Guards the members below, which CPU threads reach too.
   std::mutex mutex;
@@ -89,8 +90,9 @@ Status Call::execute(const Signature &signature, HostFunction host) {
   }
 
   auto runHost = [&] {
-    DenormalMode mode(description.flushDenormals && description.runsOnHost);
+    denormalMode.emplace(description.flushDenormals && description.runsOnHost);
     host(this, addresses.begin());
+    denormalMode.reset();
     return firstFailure;
   };
   LOOPY_TRY(options.seconds
@@ -145,8 +147,12 @@ Status Call::launch(size_t function, const int64_t *sizes, void **values) {
 }
 
 Status Call::runGroups(GroupFunction function, int64_t count, void **values) {
-  return runOnThreads({function, this, values, count}, options.threads,
-                      description.flushDenormals);
+  // A thread that starts now inherits this one's mode, and keeps it for good.
+  denormalMode.reset();
+  Status status = runOnThreads({function, this, values, count}, options.threads,
+                               description.flushDenormals);
+  denormalMode.emplace(description.flushDenormals);
+  return status;
 }
 
 bool Call::record(Status status) {

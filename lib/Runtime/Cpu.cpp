@@ -170,6 +170,7 @@ Status runOnThreads(const Groups &groups, int threads, bool flushDenormals) {
     if (threads)
       return openmp.status;
   }
+  DenormalMode mode(flushDenormals);
   groups.function(groups.call, 0, groups.count, groups.arguments);
   return {};
 }

@@ -31,7 +31,9 @@ static FailureOr<LibraryParts> buildParts(ModuleOp module, Signatures kernels,
   runtime::Description &description = parts.description;
   description.target = target.name;
   description.runsOnHost = target.runsOnHost();
-  description.flushDenormals = options.flushDenormals;
+  // Emitted C sets the mode itself.
+  description.flushDenormals =
+      options.flushDenormals && parts.code.hostObject.empty();
   description.kernels = std::move(kernels);
   for (const DeviceCode::Image &image : parts.code.images)
     description.images.push_back({image.name, image.bytes.size()});

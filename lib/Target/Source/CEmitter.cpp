@@ -29,16 +29,17 @@ void CEmitter::emitEpilogue() {
   code.add("return " + (status.empty() ? "0" : status) + ";");
 }
 
+std::string CEmitter::setDenormalMode(const Expr &mode) {
+  return language.callHelper("flush_denormals", nullptr, mode).text + ";";
+}
+
 std::string CEmitter::enterDenormalMode() {
   if (!language.flushesDenormals())
     return "";
-  auto setMode = [&](const Expr &mode) {
-    return language.callHelper("flush_denormals", nullptr, mode).text + ";";
-  };
   Expr saved = makeAtom(names.invent("old_mode"));
   code.add("const uint64_t " + saved.text + " = " +
-           setMode(makeAtom("UINT64_MAX")));
-  return setMode(saved);
+           setDenormalMode(makeAtom("UINT64_MAX")));
+  return setDenormalMode(saved);
 }
 
 void CEmitter::emitAllocation(memref::AllocOp alloc) {

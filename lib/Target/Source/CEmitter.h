@@ -49,6 +49,10 @@ protected:
   /// If denormals are to be flushed, sets that mode and returns the statement
   /// that restores the old one.
   std::string enterDenormalMode();
+  /// The statement that sets the mode to the bits of `mode`.
+  std::string setDenormalMode(const Expr &mode);
+  /// The statement that gives the caller's mode back to its thread.
+  std::string restoreDenormalMode;
 
   /// Returns `collapse` and `reduction` clauses for a nest of `depth` loops.
   std::string getLoopClauses(Operation *loop, size_t depth);
@@ -70,7 +74,6 @@ private:
   DenseMap<Block *, Allocations> allocations;
   /// The variable with the result; empty if nothing can fail.
   std::string status;
-  std::string restoreDenormalMode;
 };
 
 /// Whether offloaded code takes the length of the argument at `position` in one

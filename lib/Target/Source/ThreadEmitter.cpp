@@ -36,6 +36,9 @@ LogicalResult ThreadEmitter::emitLaunch(scf::ParallelOp launch,
     return emitLoops(launch, bounds);
   }
 
+  // A thread that starts here inherits this one's mode, and keeps it for good.
+  if (language.flushesDenormals())
+    code.add(restoreDenormalMode);
   code.add("#pragma omp parallel");
   code.add("{");
   names.openScope();
@@ -51,6 +54,8 @@ LogicalResult ThreadEmitter::emitLaunch(scf::ParallelOp launch,
     code.add(restoreMode);
   names.closeScope();
   code.add("}");
+  if (language.flushesDenormals())
+    code.add(setDenormalMode(makeAtom("UINT64_MAX")));
   return success();
 }
 

@@ -35,11 +35,13 @@
 // ACC-NEXT:      #pragma acc exit data delete(x[0:x_length]) if(on_device)
 // FLUSH-LABEL: int stencil(
 // FLUSH:         const uint64_t old_mode = loopy_flush_denormals(UINT64_MAX);
-// FLUSH:         #pragma omp parallel
+// FLUSH:         loopy_flush_denormals(old_mode);
+// FLUSH-NEXT:    #pragma omp parallel
 // FLUSH-NEXT:    {
 // FLUSH-NEXT:      const uint64_t old_mode_1 = loopy_flush_denormals(UINT64_MAX);
 // FLUSH:           loopy_flush_denormals(old_mode_1);
-// FLUSH:         loopy_flush_denormals(old_mode);
+// FLUSH:         free(mid);
+// FLUSH-NEXT:    loopy_flush_denormals(old_mode);
 // FLUSH-NEXT:    return
 func.func @stencil(%x: memref<?xf32> {loopy.length = affine_map<()[x, y, n] -> (16 * n)>} loc("x"),
                    %y: memref<?xf32> {loopy.length = affine_map<()[x, y, n] -> (n)>} loc("y"), %n: i64 loc("n")) {
