@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 
 namespace mlir::loopy::shader {
@@ -127,6 +128,21 @@ static void expandRemainder(arith::RemSIOp op) {
   replace(op, (top - top / bottom * bottom).getValue());
 }
 
+/// lavapipe takes any product with a literal zero for zero, even that of a NaN.
+static void expandProductWithZero(arith::MulFOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Term factor(b, op.getLhs());
+  Term zero(b, op.getRhs());
+  if (matchPattern(factor.getValue(), m_AnyZeroFloat()))
+    std::swap(factor, zero);
+  if (!matchPattern(zero.getValue(), m_AnyZeroFloat()))
+    return;
+  int last = factor.getWidth() - 1;
+  Term sign = ((factor.getBits() ^ zero.getBits()) >> last) << last;
+  replace(op, select(abs(factor) < INFINITY, sign.bitcast(op.getType()), NAN)
+                  .getValue());
+}
+
 void expandArithmetic(Translation &translation) {
   RewritePatternSet patterns(translation.module.getContext());
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
@@ -135,6 +151,8 @@ void expandArithmetic(Translation &translation) {
   translation.module.walk([&](Operation *op) {
     if (auto remainder = dyn_cast<arith::RemSIOp>(op))
       expandRemainder(remainder);
+    else if (isa<arith::MulFOp>(op) && translation.isVulkan())
+      expandProductWithZero(cast<arith::MulFOp>(op));
     else if (isa<arith::ExtFOp, arith::TruncFOp>(op))
       expandHalfConversion(op);
     else if (isa<arith::AddFOp, arith::SubFOp>(op) && mayContract(op))

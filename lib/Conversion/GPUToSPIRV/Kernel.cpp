@@ -132,9 +132,10 @@ Array KernelConverter::createWorkgroupArray(BlockArgument attribution) {
   int64_t &bytes = translation.result.localBytes[kernel.getName()];
   bytes =
       llvm::alignTo(bytes, elementBytes) + elementBytes * type.getNumElements();
-  return {getGlobal(kernel.getName() + ".local" + Twine(attribution.getArgNumber()), type,
-                    StorageClass::Workgroup),
-          element, sharesMemory};
+  return {
+      getGlobal(kernel.getName() + ".local" + Twine(attribution.getArgNumber()),
+                type, StorageClass::Workgroup),
+      element, sharesMemory};
 }
 
 static std::string getBytes(DenseElementsAttr contents) {

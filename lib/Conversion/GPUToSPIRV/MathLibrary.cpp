@@ -43,6 +43,9 @@ static Term maximumOfNumbers(Term x, Term y) {
 }
 static Term ceil(Term x) { return -floor(-x); }
 
+/// A driver's rounding may lose the sign of a zero.
+static Term rintWithSign(Term x) { return copysign(rint(x), x); }
+
 static std::vector<Definition> getDefinitions() {
   return {{"acos", acos},
           {"acosh", acosh},
@@ -90,7 +93,7 @@ static std::vector<Definition> getDefinitions() {
           {"nextafter", nextafter},
           {"pow", pow},
           {"remainder", remainder},
-          {"rint", rint},
+          {"rint", rintWithSign},
           {"round", round},
           {"signbit", signbit},
           {"sin", sin},
@@ -107,7 +110,7 @@ static std::vector<Definition> getDefinitions() {
 /// Whether the environment has an instruction that is precise enough.
 static bool hasInstruction(Operation *op, const Translation &translation) {
   using namespace math;
-  if (isa<AbsFOp, AbsIOp, CeilOp, FloorOp, RoundEvenOp, RsqrtOp, SqrtOp>(op))
+  if (isa<AbsFOp, AbsIOp, CeilOp, FloorOp, RsqrtOp, SqrtOp>(op))
     return true;
   if (translation.options.fastMath && isa<CosOp, ExpOp, LogOp, SinOp>(op) &&
       op->getResult(0).getType().isF32())
@@ -130,7 +133,7 @@ static StringRef getFunctionName(Operation *op) {
       .Case("powf", "pow")
       .Case("remf", "fmod")
       .Cases({"scalbn", "scalbln"}, "ldexp")
-      .Cases({"nearbyint", "lrint", "llrint"}, "rint")
+      .Cases({"roundeven", "nearbyint", "lrint", "llrint"}, "rint")
       .Cases({"lround", "llround"}, "round")
       .Default(name);
 }

@@ -131,7 +131,13 @@ Term clamp(Term x, Term low, Term high) {
 
 Term abs(Term x) { return x.build<math::AbsFOp>(x.getValue()); }
 Term floor(Term x) { return x.build<math::FloorOp>(x.getValue()); }
-Term rint(Term x) { return x.build<math::RoundEvenOp>(x.getValue()); }
+Term rint(Term x) {
+  if (x.getWidth() < 64)
+    return x.build<math::RoundEvenOp>(x.getValue());
+  // lavapipe's instruction leaves a float64 above 2^24 as it is.
+  Term shift = select(x < 0, x.adopt(-0x1p52), 0x1p52);
+  return select(abs(x) < 0x1p52, x + shift - shift, x);
+}
 Term sqrt(Term x) { return x.build<math::SqrtOp>(x.getValue()); }
 
 static SmallVector<Value> getValues(const Terms &terms) {

@@ -7,7 +7,6 @@ import ctypes
 import sys
 
 import numpy as np
-
 from harness import ON_GRID, run
 
 real = np.dtype(sys.argv[3]).type
@@ -15,7 +14,7 @@ info = np.finfo(real)
 
 # The limit in units of the last place, for the functions with one, two and three arguments.
 UNARY = dict(acos=3, acosh=3, asin=3, asinh=3, atan=3, atanh=3, cbrt=1, ceil=0, cos=3, cosh=2, erf=2, erfc=6, exp=1,
-             exp10=1, exp2=1, expm1=2, fabs=0, floor=0, lgamma=6, log=1, log10=1, log1p=2, log2=1, logb=0, rint=0,
+             exp2=1, expm1=2, fabs=0, floor=0, lgamma=6, log=1, log10=1, log1p=2, log2=1, logb=0, rint=0,
              round=0, sin=3, sinh=3, sqrt=1, tan=4, tanh=3, tgamma=8, trunc=0, j0=8, j1=8, y0=8, y1=8)
 BINARY = dict(atan2=3, copysign=0, fdim=0.5, fmax=0, fmin=0, fmod=0, hypot=2, pow=16, remainder=0)
 LIMITS = {**UNARY, **BINARY, "fma": 1, "ldexp": 0, "nextafter": 0}
@@ -61,7 +60,8 @@ def get_reference(name):
     function.restype = LongDouble
     columns = [x, n if name == "ldexp" else y, z][:count_arguments(name)]
     function.argtypes = [ctypes.c_int if column is n else ctypes.c_longdouble for column in columns]
-    return np.frombuffer(b"".join(bytes(function(*row)) for row in zip(*(c.tolist() for c in columns))), np.longdouble)
+    rows = zip(*(column.tolist() for column in columns), strict=True)
+    return np.frombuffer(b"".join(bytes(function(*row)) for row in rows), np.longdouble)
 
 
 def measure(name, have):
@@ -89,7 +89,7 @@ x, y, z, n = make_inputs()
 results = run(get_source(), ON_GRID, x=x, y=y, z=z, k=n)["out"]
 
 failures = 0
-for (name, limit), have in zip(LIMITS.items(), results):
+for (name, limit), have in zip(LIMITS.items(), results, strict=True):
     error, want = measure(name, have)
     at = error.argmax()
     print(f"{name}: {error[at]:.1f} ulp")

@@ -1,9 +1,8 @@
 """Kernels at the edges of what SPIR-V and its drivers offer, compared with NumPy."""
 
 import numpy as np
-from numpy.testing import assert_allclose, assert_array_equal
-
 from harness import ON_GRID, run
+from numpy.testing import assert_allclose, assert_array_equal
 
 rng = np.random.default_rng(0)
 np.seterr(all="ignore")
