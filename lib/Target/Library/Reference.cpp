@@ -45,6 +45,19 @@ static bool takesSameArguments(const Signature &written,
   });
 }
 
+/// Whether `write` fills a temporary afresh for each value of `iname`.
+static bool hasOwnCopies(Access write, Value iname) {
+  if (!write.variable.isTemporary() ||
+      write.variable.getSpace() == AddressSpace::Global)
+    return false;
+  SetVector<Value> sources(write.indices.begin(), write.indices.end());
+  for (size_t i = 0; i < sources.size(); ++i)
+    if (Operation *op = sources[i].getDefiningOp();
+        op && write.instruction->isAncestor(op))
+      op->walk([&](Operation *in) { sources.insert_range(in->getOperands()); });
+  return !sources.contains(iname);
+}
+
 namespace {
 
 /// Finds data flow that only a barrier makes right. An instruction that depends
@@ -100,8 +113,11 @@ private:
   bool crossesTaggedLoop(const Access &earlier, const Access &later) {
     SmallVector<Value> tagged;
     SmallVector<Value> sequential;
+    const Access &write = earlier.isWrite ? earlier : later;
     for (Value iname : getSharedLoops(earlier, later))
-      (asIname(iname).isSequential() ? sequential : tagged).push_back(iname);
+      (asIname(iname).isSequential() || hasOwnCopies(write, iname) ? sequential
+                                                                   : tagged)
+          .push_back(iname);
     isl::Set backward = findBackward(earlier, later, tagged);
     return backward &&
            isl::isEmpty(backward & sameIteration(sets, sequential)) !=
@@ -123,11 +139,12 @@ private:
         early = early ? early | forRead(pairs, write) : forRead(pairs, write);
     if (!early || isl::isEmpty(early) == isl::Answer::Yes)
       return false;
-    for (const Access &write : writes)
-      early = early - forRead(findConflicts(sets, read, write).set -
-                                  nesting.happensBefore(read, write),
-                              write);
-    return isl::isEmpty(early) == isl::Answer::No;
+    for (const Access &write : writes) {
+      isl::Set pairs = findConflicts(sets, read, write).set;
+      isl::Set tooLate = pairs & nesting.happensBefore(read, write);
+      early = early - forRead(pairs - tooLate, write);
+    }
+    return isl::isEmpty(early) != isl::Answer::Yes;
   }
 
   KernelSets sets;
