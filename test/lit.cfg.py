@@ -32,3 +32,7 @@ config.substitutions += [("%cmake", config.cmake), ("%cxx", config.cxx)]
 for program in ("gcc", "mpirun", "nvcc", "oclgrind", "spirv-val"):
     if shutil.which(program, path=path):
         config.available_features.add(program)
+if Path("/usr/include/hip/hip_runtime_api.h").exists():
+    config.available_features.add("hip-headers")
+if any(Path("/usr/lib/gcc").glob("*/*/accel/nvptx-none/mkoffload")):
+    config.available_features.add("gcc-offload")

@@ -108,7 +108,9 @@ Status Library::initializeDriver() {
   LOOPY_TRY(fresh->initialize(count));
   driver = std::move(fresh);
   devices.resize(static_cast<size_t>(count));
-  defaultDevice = count ? getNodeRank() % devices.size() : 0;
+  while (count > 1 && !driver->isLikeFirst(count - 1))
+    --count;
+  defaultDevice = count ? getNodeRank() % static_cast<size_t>(count) : 0;
   return {};
 }
 

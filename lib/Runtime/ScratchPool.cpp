@@ -28,7 +28,8 @@ ScratchPool::Block ScratchPool::removeBest(size_t bytes, Stream stream) {
 Status ScratchPool::take(size_t bytes, Stream stream, Block &block) {
   // Whole units let a device read or write the tail of an array in words.
   constexpr size_t unit = 64;
-  bytes = (std::max<size_t>(bytes, 1) + unit - 1) / unit * unit;
+  bytes =
+      (std::clamp<size_t>(bytes, 1, SIZE_MAX - unit) + unit - 1) / unit * unit;
   block = removeBest(bytes, stream);
   if (block.bytes >= bytes)
     return {};

@@ -126,6 +126,10 @@ public:
   /// there is no driver. Never called again once it has succeeded.
   virtual Status initialize(int &deviceCount) = 0;
 
+  /// Whether the device is as good a default as device 0, which an emulation on
+  /// the CPU beside a GPU is not. Such devices have the lowest numbers.
+  virtual bool isLikeFirst(int /*index*/) const { return true; }
+
   /// `index` is below the count.
   virtual Status open(int index, std::unique_ptr<Device> &device) = 0;
 };

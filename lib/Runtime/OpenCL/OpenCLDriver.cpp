@@ -24,6 +24,8 @@ const char *getErrorText(cl_int code) {
     return "the host is out of memory";
   case CL_BUILD_PROGRAM_FAILURE:
     return "its compiler failed";
+  case CL_INVALID_VALUE:
+    return "a size or an offset is out of range";
   case CL_INVALID_MEM_OBJECT:
     return "an array is not a buffer of this device";
   case CL_INVALID_COMMAND_QUEUE:
@@ -48,11 +50,8 @@ public:
                           "list its platforms"));
     for (cl_platform_id platform : platforms)
       addDevices(platform);
-    std::stable_partition(ids.begin(), ids.end(), [&](cl_device_id id) {
-      cl_device_type type = 0;
-      api.getDeviceInfo(id, CL_DEVICE_TYPE, sizeof(type), &type, nullptr);
-      return type & CL_DEVICE_TYPE_GPU;
-    });
+    std::stable_partition(ids.begin(), ids.end(),
+                          [&](cl_device_id id) { return isGpu(id); });
     deviceCount = static_cast<int>(ids.size());
     return {};
   }
@@ -61,7 +60,17 @@ public:
     return openOpenCLDevice(api, ids[index], device);
   }
 
+  bool isLikeFirst(int index) const override {
+    return isGpu(ids[index]) == isGpu(ids.front());
+  }
+
 private:
+  bool isGpu(cl_device_id id) const {
+    cl_device_type type = 0;
+    api.getDeviceInfo(id, CL_DEVICE_TYPE, sizeof(type), &type, nullptr);
+    return (type & CL_DEVICE_TYPE_GPU) != 0;
+  }
+
   /// A platform without a working device does not stop the others.
   void addDevices(cl_platform_id platform) {
     cl_uint count = 0;

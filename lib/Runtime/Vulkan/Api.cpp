@@ -25,6 +25,7 @@ Status check(const char *function, VkResult result) {
     return {};
   case VK_ERROR_OUT_OF_HOST_MEMORY:
   case VK_ERROR_OUT_OF_DEVICE_MEMORY:
+  case VK_ERROR_TOO_MANY_OBJECTS:
     return fail(LOOPY_OUT_OF_MEMORY, function, " ran out of memory");
   case VK_ERROR_INCOMPATIBLE_DRIVER:
     return fail(LOOPY_NO_DEVICE, "the Vulkan loader finds no driver");
@@ -133,7 +134,7 @@ Status Hardware::open(VkDevice &device, uint32_t &queueFamily) {
   info.pQueueCreateInfos = &queue;
   info.enabledExtensionCount = hasFloatAtomics ? 1 : 0;
   info.ppEnabledExtensionNames = &extension;
-  LOOPY_VULKAN_TRY(api, vkCreateDevice, handle, &info, nullptr, &device);
+  LOOPY_VULKAN_CREATE(api, vkCreateDevice, device, handle, &info);
   return {};
 }
 

@@ -31,6 +31,12 @@
 #define LOOPY_VULKAN_TRY(api, function, ...)                                   \
   LOOPY_TRY(check(#function, (api).function(__VA_ARGS__)))
 
+/// The same for a function that makes `handle`. A failure leaves what Vulkan
+/// returns undefined, so `handle` is then null.
+#define LOOPY_VULKAN_CREATE(api, function, handle, ...)                        \
+  LOOPY_TRY(checkCreation(                                                     \
+      #function, (api).function(__VA_ARGS__, nullptr, &(handle)), handle))
+
 namespace mlir::loopy::vulkan {
 
 using runtime::Status;
@@ -46,6 +52,13 @@ struct Api {
 
 /// The status for what `function` has returned.
 Status check(const char *function, VkResult result);
+
+template <typename Handle>
+Status checkCreation(const char *function, VkResult result, Handle &handle) {
+  if (result != VK_SUCCESS)
+    handle = VK_NULL_HANDLE;
+  return check(function, result);
+}
 
 /// A Vulkan structure that is zero but for its type.
 template <typename Structure>

@@ -30,7 +30,7 @@ Status Queue::open() {
       VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO);
   poolInfo.flags = VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT;
   poolInfo.queueFamilyIndex = family;
-  LOOPY_VULKAN_TRY(api, vkCreateCommandPool, device, &poolInfo, nullptr, &pool);
+  LOOPY_VULKAN_CREATE(api, vkCreateCommandPool, pool, device, &poolInfo);
   auto info = makeInfo<VkCommandBufferAllocateInfo>(
       VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO);
   info.commandPool = pool;
@@ -49,6 +49,12 @@ static int findMemoryType(const VkPhysicalDeviceMemoryProperties &memory,
   return -1;
 }
 
+Status Queue::tooLarge(VkDeviceSize bytes, VkDeviceSize limit) const {
+  return fail(LOOPY_OUT_OF_MEMORY, "an array needs ", bytes,
+              " bytes, but the device '", hardware.properties.deviceName,
+              "' allocates at most ", limit);
+}
+
 Status Queue::bindMemory(bool forHost, Buffer &buffer) {
   VkMemoryRequirements needs;
   api.vkGetBufferMemoryRequirements(device, buffer.handle, &needs);
@@ -63,6 +69,13 @@ Status Queue::bindMemory(bool forHost, Buffer &buffer) {
   }
   if (type < 0)
     type = findMemoryType(hardware.memory, needs.memoryTypeBits, properties);
+  if (type < 0)
+    return fail(LOOPY_DRIVER_ERROR, "the device has no memory for buffers");
+  const VkPhysicalDeviceMemoryProperties &memory = hardware.memory;
+  VkDeviceSize heap =
+      memory.memoryHeaps[memory.memoryTypes[type].heapIndex].size;
+  if (needs.size > heap)
+    return tooLarge(needs.size, heap);
 
   auto flags = makeInfo<VkMemoryAllocateFlagsInfo>(
       VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO);
@@ -72,8 +85,7 @@ Status Queue::bindMemory(bool forHost, Buffer &buffer) {
   info.pNext = &flags;
   info.allocationSize = needs.size;
   info.memoryTypeIndex = uint32_t(type);
-  LOOPY_VULKAN_TRY(api, vkAllocateMemory, device, &info, nullptr,
-                   &buffer.memory);
+  LOOPY_VULKAN_CREATE(api, vkAllocateMemory, buffer.memory, device, &info);
   LOOPY_VULKAN_TRY(api, vkBindBufferMemory, device, buffer.handle,
                    buffer.memory, 0);
   if (!forHost)
@@ -85,9 +97,7 @@ Status Queue::bindMemory(bool forHost, Buffer &buffer) {
 
 Status Queue::allocate(size_t bytes, bool forHost, Buffer &buffer) {
   if (bytes > hardware.maxAllocation)
-    return fail(LOOPY_OUT_OF_MEMORY, "an array needs ", bytes,
-                " bytes, but the device '", hardware.properties.deviceName,
-                "' allocates at most ", hardware.maxAllocation);
+    return tooLarge(bytes, hardware.maxAllocation);
   auto info =
       makeInfo<VkBufferCreateInfo>(VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO);
   // An atomic update of a narrow element touches the whole word.
@@ -97,7 +107,7 @@ Status Queue::allocate(size_t bytes, bool forHost, Buffer &buffer) {
                VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
                VK_BUFFER_USAGE_TRANSFER_DST_BIT;
   Buffer made;
-  LOOPY_VULKAN_TRY(api, vkCreateBuffer, device, &info, nullptr, &made.handle);
+  LOOPY_VULKAN_CREATE(api, vkCreateBuffer, made.handle, device, &info);
   if (Status status = bindMemory(forHost, made); status.failed()) {
     destroy(made);
     return status;
@@ -105,6 +115,7 @@ Status Queue::allocate(size_t bytes, bool forHost, Buffer &buffer) {
   auto query = makeInfo<VkBufferDeviceAddressInfo>(
       VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO);
   query.buffer = made.handle;
+  made.bytes = bytes;
   made.address = api.vkGetBufferDeviceAddress(device, &query);
   buffer = made;
   return {};
@@ -168,8 +179,17 @@ Status Queue::copy(const Buffer &from, const Buffer &to, VkBufferCopy region) {
   });
 }
 
+/// Vulkan checks no ranges.
+static Status checkRange(const Buffer &buffer, size_t offset, size_t bytes) {
+  if (offset <= buffer.bytes && bytes <= buffer.bytes - offset)
+    return {};
+  return runtime::invalid("cannot copy ", bytes, " bytes at offset ", offset,
+                          " of an allocation of ", buffer.bytes);
+}
+
 Status Queue::upload(const Buffer &buffer, size_t offset, const char *host,
                      size_t bytes) {
+  LOOPY_TRY(checkRange(buffer, offset, bytes));
   for (size_t done = 0; done < bytes; done += stagingBytes) {
     size_t part = std::min(bytes - done, stagingBytes);
     if (staged + part > stagingBytes)
@@ -184,6 +204,7 @@ Status Queue::upload(const Buffer &buffer, size_t offset, const char *host,
 
 Status Queue::download(const Buffer &buffer, size_t offset, char *host,
                        size_t bytes) {
+  LOOPY_TRY(checkRange(buffer, offset, bytes));
   for (size_t done = 0; done < bytes; done += stagingBytes) {
     size_t part = std::min(bytes - done, stagingBytes);
     LOOPY_TRY(copy(buffer, staging, {offset + done, 0, part}));

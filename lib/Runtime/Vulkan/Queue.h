@@ -12,6 +12,7 @@ struct Buffer {
   VkBuffer handle = VK_NULL_HANDLE;
   VkDeviceMemory memory = VK_NULL_HANDLE;
   VkDeviceAddress address = 0;
+  size_t bytes = 0;
   /// Null unless the host can see the buffer.
   char *mapped = nullptr;
 };
@@ -47,6 +48,7 @@ public:
   VkDevice device = VK_NULL_HANDLE;
 
 private:
+  Status tooLarge(VkDeviceSize bytes, VkDeviceSize limit) const;
   Status bindMemory(bool forHost, Buffer &buffer);
   Status submit();
   Status copy(const Buffer &from, const Buffer &to, VkBufferCopy region);

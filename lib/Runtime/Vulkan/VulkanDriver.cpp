@@ -86,8 +86,17 @@ public:
 
   Status initialize(int &deviceCount) override;
   Status open(int index, std::unique_ptr<Device> &device) override;
+  bool isLikeFirst(int index) const override {
+    return getRank(devices[index]) == getRank(devices.front());
+  }
 
 private:
+  /// Cards come first, and emulations on the CPU last.
+  std::pair<bool, bool> getRank(VkPhysicalDevice device) const {
+    VkPhysicalDeviceType type = getProperties(device).deviceType;
+    return {type == VK_PHYSICAL_DEVICE_TYPE_CPU,
+            type != VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU};
+  }
   VkPhysicalDeviceProperties getProperties(VkPhysicalDevice device) const {
     VkPhysicalDeviceProperties properties;
     api.vkGetPhysicalDeviceProperties(device, &properties);
@@ -124,8 +133,7 @@ Status VulkanDevice::open() {
       VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO);
   info.pushConstantRangeCount = 1;
   info.pPushConstantRanges = &range;
-  LOOPY_VULKAN_TRY(api, vkCreatePipelineLayout, queue.device, &info, nullptr,
-                   &layout);
+  LOOPY_VULKAN_CREATE(api, vkCreatePipelineLayout, layout, queue.device, &info);
   return {};
 }
 
@@ -173,8 +181,7 @@ Status VulkanDevice::load(const Program &program) {
       VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO);
   info.codeSize = module.size();
   info.pCode = reinterpret_cast<const uint32_t *>(module.data());
-  LOOPY_VULKAN_TRY(api, vkCreateShaderModule, queue.device, &info, nullptr,
-                   &shaders);
+  LOOPY_VULKAN_CREATE(api, vkCreateShaderModule, shaders, queue.device, &info);
   return {};
 }
 
@@ -197,8 +204,8 @@ Status VulkanDevice::getPipeline(const Launch &launch, VkPipeline &pipeline) {
     info.stage.pName = loaded->functions[launch.function].name.c_str();
     info.stage.pSpecializationInfo = &constants;
     info.layout = layout;
-    LOOPY_VULKAN_TRY(api, vkCreateComputePipelines, queue.device,
-                     VK_NULL_HANDLE, 1, &info, nullptr, &known);
+    LOOPY_VULKAN_CREATE(api, vkCreateComputePipelines, known, queue.device,
+                        VK_NULL_HANDLE, 1, &info);
   }
   pipeline = known;
   return {};
@@ -267,18 +274,18 @@ Status VulkanDriver::initialize(int &deviceCount) {
   auto info =
       makeInfo<VkInstanceCreateInfo>(VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO);
   info.pApplicationInfo = &application;
-  LOOPY_VULKAN_TRY(api, vkCreateInstance, &info, nullptr, &instance);
-  devices = enumerate<VkPhysicalDevice>(
-      [&](auto... list) { api.vkEnumeratePhysicalDevices(instance, list...); });
-
-  // Cards come first, and emulations on the CPU last.
-  auto rank = [&](VkPhysicalDevice device) {
-    VkPhysicalDeviceType type = getProperties(device).deviceType;
-    return std::pair(type == VK_PHYSICAL_DEVICE_TYPE_CPU,
-                     type != VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU);
-  };
+  LOOPY_VULKAN_CREATE(api, vkCreateInstance, instance, &info);
+  VkResult listed = VK_SUCCESS;
+  devices = enumerate<VkPhysicalDevice>([&](auto... list) {
+    listed = api.vkEnumeratePhysicalDevices(instance, list...);
+  });
+  // The loader says this if none of its drivers has a device.
+  if (listed == VK_ERROR_INITIALIZATION_FAILED)
+    devices.clear();
+  else if (listed != VK_INCOMPLETE)
+    LOOPY_TRY(check("vkEnumeratePhysicalDevices", listed));
   std::stable_sort(devices.begin(), devices.end(),
-                   [&](auto a, auto b) { return rank(a) < rank(b); });
+                   [&](auto a, auto b) { return getRank(a) < getRank(b); });
   deviceCount = int(devices.size());
   return {};
 }

@@ -104,6 +104,18 @@ static void mistakes(void) {
   report("memory", loopy_allocate(library, SIZE_MAX / 2, &memory, NULL));
 }
 
+static void ranges(void) {
+  loopy_library *library = step_get_library();
+  char host[16] = {0};
+  void *memory;
+  report("memory", loopy_allocate(library, SIZE_MAX / 2, &memory, NULL));
+  must(loopy_allocate(library, sizeof host, &memory, NULL));
+  report("end", loopy_upload(library, memory, 8, host, 8, NULL));
+  report("up", loopy_upload(library, memory, 9, host, 8, NULL));
+  report("down", loopy_download(library, memory, 32, host, 8, NULL));
+  must(loopy_free(library, memory, NULL));
+}
+
 int main(int argc, char **argv) {
   if (!strcmp(argv[1], "host"))
     hostArrays();
@@ -111,6 +123,8 @@ int main(int argc, char **argv) {
     deviceArrays();
   else if (!strcmp(argv[1], "threads"))
     threads();
+  else if (!strcmp(argv[1], "ranges"))
+    ranges();
   else
     mistakes();
   loopy_close(step_get_library());

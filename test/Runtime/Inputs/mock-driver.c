@@ -1,6 +1,7 @@
 // A stand-in for the CUDA driver, or with -DHIP for the HIP runtime. Its two
 // devices use host memory, and it prints what it is asked to do. Launches
-// compute nothing. With -include cuda.h the prototypes are checked too.
+// compute nothing. With -include cuda.h or hip/hip_runtime_api.h, the
+// prototypes and numbers are checked too.
 //
 //   MOCK_DEVICES  the number of devices
 //   MOCK_MEMORY   the bytes that may be allocated at one time
@@ -13,7 +14,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-#ifndef CUDA_VERSION
+#ifdef HIP_VERSION
+typedef hipError_t CUresult;
+typedef hipDevice_t CUdevice;
+typedef hipDeviceAttribute_t CUdevice_attribute;
+typedef hipFunction_attribute CUfunction_attribute;
+typedef hipModule_t CUmodule;
+typedef hipFunction_t CUfunction;
+typedef hipStream_t CUstream;
+typedef hipEvent_t CUevent;
+typedef hipDeviceptr_t CUdeviceptr;
+#elif !defined(CUDA_VERSION)
 typedef int CUresult, CUdevice, CUdevice_attribute, CUfunction_attribute;
 typedef void *CUcontext, *CUmodule, *CUfunction, *CUstream, *CUevent;
 typedef unsigned long long CUdeviceptr;
@@ -28,6 +39,28 @@ typedef unsigned long long CUdeviceptr;
 #define LOG(...) (getenv("MOCK_QUIET") ? 0 : printf("mock: " __VA_ARGS__))
 
 enum { InvalidValue = 1, OutOfMemory = 2, NoDevice = 100, NoContext = 201 };
+
+#if defined(HIP_VERSION) || defined(CUDA_VERSION)
+#define IS(number, cuda, hip)                                                  \
+  _Static_assert((int)PICK(cuda, hip) == (number), "")
+IS(OutOfMemory, CUDA_ERROR_OUT_OF_MEMORY, hipErrorOutOfMemory);
+IS(NoDevice, CUDA_ERROR_NO_DEVICE, hipErrorNoDevice);
+IS(1, CU_STREAM_NON_BLOCKING, hipStreamNonBlocking);
+IS(0, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
+   HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+IS(PICK(1, 56), CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
+   hipDeviceAttributeMaxThreadsPerBlock);
+IS(PICK(2, 26), CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X,
+   hipDeviceAttributeMaxBlockDimX);
+IS(PICK(4, 28), CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z,
+   hipDeviceAttributeMaxBlockDimZ);
+IS(PICK(5, 29), CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X,
+   hipDeviceAttributeMaxGridDimX);
+IS(PICK(7, 31), CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z,
+   hipDeviceAttributeMaxGridDimZ);
+IS(PICK(97, 74), CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
+   hipDeviceAttributeMaxSharedMemoryPerBlock);
+#endif
 
 /// Precedes the memory of each allocation.
 struct Block {
@@ -86,17 +119,17 @@ CUresult PICK(cuDeviceGetAttribute,
 }
 
 #ifdef HIP
-int hipGetDevice(int *device) {
+CUresult hipGetDevice(int *device) {
   *device = current;
   return 0;
 }
 
-int hipSetDevice(int device) {
+CUresult hipSetDevice(int device) {
   current = device;
   return 0;
 }
 
-const char *hipGetErrorString(int error) { return "mock failure"; }
+const char *hipGetErrorString(CUresult error) { return "mock failure"; }
 #else
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
   *context = (CUcontext)(intptr_t)(device + 1);
@@ -180,7 +213,7 @@ CUresult PICK(cuMemFree_v2, hipFree)(CUdeviceptr memory) {
 }
 
 CUresult PICK(cuMemcpyHtoDAsync_v2,
-              hipMemcpyHtoDAsync)(CUdeviceptr to, const void *from,
+              hipMemcpyHtoDAsync)(CUdeviceptr to, PICK(const, ) void *from,
                                   size_t bytes, CUstream stream) {
   LOG("upload %zu on stream %d\n", bytes, stream != NULL);
   memcpy((void *)to, from, bytes);
