@@ -116,6 +116,9 @@ Expr Translator::translateWrapping(StringRef symbol) {
   if (lhs.form != Form::Wrapped && rhs.form != Form::Wrapped) {
     Expr &converted = rhs.integer.value_or(-1) >= 0 ? rhs : lhs;
     converted = language.toWrapped(converted, type);
+  } else if (rhs.integer.value_or(0) < INT16_MIN && symbol == "*") {
+    // Such a factor is a large unsigned one, as in a hash.
+    rhs = language.toWrapped(rhs, type);
   }
   return makeBinary(lhs, symbol, rhs).as(Form::Wrapped);
 }

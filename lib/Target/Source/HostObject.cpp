@@ -72,12 +72,25 @@ static std::string printEntry(func::FuncOp function, StringRef entry,
       .str();
 }
 
-static std::vector<std::string> getDirectiveFlags(const Language &language) {
+static bool offloadsToNvidia(const Language &language, StringRef chip) {
+  return language.isOffloaded() && chip.consume_front("sm_") &&
+         llvm::all_of(chip, llvm::isDigit);
+}
+
+static std::vector<std::string> getDirectiveFlags(const Language &language,
+                                                  StringRef chip) {
   if (language.is(SourceLanguage::C))
     return {};
   std::vector<std::string> flags = {
       language.is(SourceLanguage::OpenACC) ? "-fopenacc" : "-fopenmp"};
-  if (language.isOffloaded())
+  // The assembler would check the PTX with a `ptxas` that may no longer know
+  // the old chips for which gcc's own libraries are built.
+  if (offloadsToNvidia(language, chip))
+    llvm::append_values(flags, "-foffload=nvptx-none",
+                        "-foffload-options=-lm -latomic -Wa,--no-verify "
+                        "-march-map=" +
+                            chip.str());
+  else if (language.isOffloaded())
     flags.emplace_back("-foffload=disable");
   return flags;
 }
@@ -139,15 +152,23 @@ FailureOr<DeviceCode> compileHostObject(ModuleOp module,
   if (failed(emitSource(*copy, source, stream)))
     return failure();
 
-  code.linkFlags = getDirectiveFlags(language);
-  FailureOr<std::string> object = compile(text + entries, code.linkFlags,
-                                          options, getFirstLocation(module));
+  code.linkFlags = getDirectiveFlags(language, options.chip);
+  bool offloads = offloadsToNvidia(language, options.chip);
+  TargetOptions host = options;
+  if (offloads)
+    host.chip = "generic";
+  FailureOr<std::string> object =
+      compile(text + entries, code.linkFlags, host, getFirstLocation(module));
   if (failed(object))
     return failure();
   code.hostObject = std::move(*object);
   // OpenMP's threads would outlive their code if the library were unloaded.
   if (!code.linkFlags.empty())
     code.linkFlags.emplace_back("-Wl,-z,nodelete");
+  // gcc compiles for the device in a plug-in of GNU ld, and nothing refers to
+  // the entries of its tables.
+  if (offloads)
+    llvm::append_values(code.linkFlags, "-fuse-ld=bfd", "-Wl,--no-gc-sections");
   return code;
 }
 
