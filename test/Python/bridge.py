@@ -86,6 +86,16 @@ def test_layouts():
         assert results["out"].flags.f_contiguous
 
 
+def test_base_storage():
+    temporaries = [lp.TemporaryVariable(name, np.float64, shape=7, base_storage="pool",
+                                        address_space=lp.AddressSpace.PRIVATE) for name in "st"]
+    domain = "{[i, j, k]: 0 <= i, j, k < 7}"
+    packed = lp.make_kernel(domain, "s[i] = x[i]\n t[j] = 2*x[j]\n y[k] = s[6 - k] + t[k]", [*temporaries, ...])
+    same(lm.compile(lp.allocate_temporaries_for_base_storage(packed, aliased=False))(x=x)["y"], x[::-1] + 2 * x)
+    aliased = lp.make_kernel(domain, "s[i] = x[i] {id=put}\n y[k] = t[6 - k] {dep=put}", [*temporaries, ...])
+    same(lm.compile(lp.allocate_temporaries_for_base_storage(aliased))(x=x)["y"], x[::-1])
+
+
 def test_unknown_extents():
     unit = lp.make_kernel(LINE, "y[i] = a[i, 2]", [lp.GlobalArg("a", shape=None, dim_tags="stride:auto, stride:1"),
                                                    lp.GlobalArg("y", shape="n"), ...])
@@ -117,6 +127,11 @@ def test_priorities_and_options():
     unit = lp.set_options(unit, enforce_array_accesses_within_bounds="no_check",
                           enforce_variable_access_ordered="no_check")
     same(lm.compile(unit)(x=x, n=3, k=2)["y"], x[2:5])
+
+
+def test_silenced_race():
+    unit = lp.make_kernel(LINE, "found[0] = 1 {id=flag, if=x[i] > 1, inames=i}", silenced_warnings=["write_race(fl*)"])
+    same(lm.compile(lp.tag_inames(unit, "i:g.0"))(x=x)["found"], [1], np.int32)
 
 
 def test_saved_across_a_barrier():

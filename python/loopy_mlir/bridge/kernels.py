@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from typing import Any
 
 import islpy as isl
@@ -146,8 +147,11 @@ class KernelWriter:
                 type(call)(call.function, tuple(actual for actual, formal in pairs if formal.is_input)))
 
     def _unsynchronized(self, instruction: Any) -> set[tuple[str, str]]:
-        """`save_and_reload_temporaries` also saves the private values of idle work-items, which nobody has written."""
         pairs = set(instruction.no_sync_with)
+        if any(pattern.startswith("write_race") and fnmatchcase(f"write_race({instruction.id})", pattern)
+               for pattern in self.kernel.silenced_warnings):
+            pairs.add((instruction.id, "any"))
+        # `save_and_reload_temporaries` also saves the private values of idle work-items, which nobody has written.
         saved = re.fullmatch(r"(\w+)\.save(_\d+)?", instruction.id)
         temporary = saved and self.kernel.temporary_variables.get(saved[1])
         if temporary and temporary.address_space == lp.AddressSpace.PRIVATE:

@@ -62,6 +62,26 @@ def _is_dense(shape: Sequence[Any], strides: Sequence[Any]) -> bool:
     return all(_factors(stride) == _factors(p.Product(tuple(shape[:axis]))) for axis, stride in enumerate(strides))
 
 
+def _byte_range(temporary: Any) -> tuple[float, float]:
+    """Where a temporary lies in its base storage. All of it, unless constants say where."""
+    strides = [getattr(axis, "stride", None) for axis in temporary.dim_tags or ()]
+    shape = temporary.shape if isinstance(temporary.shape, tuple) else (None,)
+    if temporary.dtype is None or len(shape) != len(strides) or not all(
+            isinstance(size, (int, np.integer)) and size >= 0 for size in (temporary.offset, *shape, *strides)):
+        return 0, math.inf
+    last = temporary.offset + sum((extent - 1) * stride for extent, stride in zip(shape, strides, strict=True))
+    return temporary.offset * temporary.dtype.itemsize, (last + 1) * temporary.dtype.itemsize
+
+
+def _find_sharing(temporaries: Sequence[Any]) -> set[str]:
+    """Those that overlap another. The checks take any two in one storage to do so, but a client may only pack them."""
+    storages: dict[str, dict[str, tuple[float, float]]] = {}
+    for temporary in temporaries:
+        storages.setdefault(temporary.base_storage or temporary.name, {})[temporary.name] = _byte_range(temporary)
+    return {name for ranges in storages.values() for name, (start, end) in ranges.items()
+            if any(other != name and start < stop and begin < end for other, (begin, stop) in ranges.items())}
+
+
 class VariableWriter:
     """`dtypes` has the types of open arguments, and is None for a callee."""
 
@@ -80,8 +100,9 @@ class VariableWriter:
         lines = [self._argument(argument) for argument in _arguments(self.kernel)]
         lines += [f"arg {name}: {self.index_type}" for name in self.added]
         used = self.expressions.used | self.kernel.all_params()
-        return lines + [self._temporary(temporary)
-                        for name, temporary in sorted(self.kernel.temporary_variables.items()) if name in used]
+        temporaries = [temporary for name, temporary in sorted(self.kernel.temporary_variables.items()) if name in used]
+        sharing = _find_sharing(temporaries) if self.storages - {None} else set()
+        return lines + [self._temporary(temporary, temporary.name in sharing) for temporary in temporaries]
 
     def _head(self, keyword: str, variable: Any) -> str:
         name = check_name(variable.name)
@@ -106,7 +127,7 @@ class VariableWriter:
         roles = [role for role in ("input", "output") if getattr(argument, f"is_{role}")]
         return self._head("arg", argument) + self._layout(argument, roles, self.dtypes is not None)
 
-    def _temporary(self, temporary: Any) -> str:
+    def _temporary(self, temporary: Any, is_sharing: bool) -> str:
         if temporary.initializer is not None:
             if not temporary.read_only:
                 raise UnsupportedError(f"the temporary '{temporary.name}' has an initializer, so it must be read-only")
@@ -114,8 +135,10 @@ class VariableWriter:
             head = self._head("const", temporary if temporary.dtype else temporary.copy(dtype=table.dtype))
             return f"{head}[{', '.join(map(str, table.shape))}] = {write_plain(table.tolist())}"
         attributes = [f"space={_SPACES[temporary.address_space]}"] if temporary.address_space in _SPACES else []
-        if storage := temporary.base_storage or (temporary.name in self.storages and temporary.name):
-            attributes.append(f"base_storage={check_name(storage)}")
+        if is_sharing:
+            attributes.append(f"base_storage={check_name(temporary.base_storage or temporary.name)}")
+        elif temporary.base_storage:
+            temporary = temporary.copy(offset=0)
         return self._head("temp", temporary) + self._layout(temporary, attributes, True)
 
     def _run_time(self, array: Any, suffix: str) -> str:
