@@ -5,6 +5,8 @@
 #include "LongBlocks.h"
 
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/Analysis/RuntimeLibcallInfo.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/CodeGen/MachineModuleInfo.h"
 #include "llvm/CodeGen/Passes.h"
 #include "llvm/CodeGen/TargetPassConfig.h"
@@ -123,8 +125,12 @@ LogicalResult addCpuPasses(llvm::TargetMachine &machine,
   config->setDisableVerify(true);
   passes.add(config);
   passes.add(functions);
+  // Without these there is no C library, and `memcpy` moves single bytes.
+  const llvm::Triple &triple = machine.getTargetTriple();
+  passes.add(new llvm::TargetLibraryInfoWrapperPass(triple));
+  passes.add(new llvm::RuntimeLibraryInfoWrapper(triple));
   // An x86 processor reorders instructions by itself.
-  if (machine.getTargetTriple().isX86())
+  if (triple.isX86())
     config->disablePass(&llvm::PostRASchedulerID);
   if (config->addISelPasses())
     return failure();
