@@ -2,6 +2,7 @@
 """lit's settings. `config` comes from lit and from lit.site.cfg.py."""
 
 import os
+import platform
 import shutil
 from pathlib import Path
 
@@ -28,6 +29,7 @@ for name in ("HOME", "CUDA_HOME", "ROCM_PATH"):
 config.substitutions += [("%python", config.python), ("%source", str(tests.parent)), ("%build", str(build))]
 config.substitutions += [("%cmake", config.cmake), ("%cxx", config.cxx)]
 
+config.available_features.add(platform.machine())
 # A test that needs one of these programs says so: `REQUIRES: nvcc`.
 for program in ("gcc", "mpirun", "nvcc", "oclgrind", "spirv-val"):
     if shutil.which(program, path=path):

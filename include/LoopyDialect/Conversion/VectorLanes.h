@@ -15,6 +15,8 @@ struct VectorUnit {
   /// The letter of the instruction set in the names of the C library's vector
   /// functions, or 0 if there are none.
   char mathVariant = 0;
+  /// Whether it has instructions to gather and to scatter.
+  bool hasGathers = false;
 };
 
 /// Runs iterations as the lanes of vectors, where that is estimated to be

@@ -231,6 +231,9 @@ void CodeGenerator::optimize(const TargetOptions &options) {
     if (function.isDeclaration())
       continue;
     function.setDoesNotThrow();
+    // Only with a frame pointer does LLVM align the vectors that it spills.
+    if (machine->getTargetTriple().isX86())
+      function.addFnAttr("frame-pointer", "all");
     if (options.flushDenormals)
       function.addFnAttr("denormal-fp-math-f32", "preserve-sign,preserve-sign");
   }

@@ -124,43 +124,25 @@ void Widener::widenVaryingIf(scf::IfOp choice) {
     values[source] = Lanes::varying(SelectOp::create(b, test, x, y));
 }
 
-void Widener::widenLoop(scf::ForOp inner) {
-  Lanes lower = lanesOf(inner.getLowerBound()),
-        upper = lanesOf(inner.getUpperBound());
-  Type type = b.getIndexType();
-  bool diverges = !lower.isUniform() || !upper.isUniform();
-  Value begin = lower.first, end = upper.first, spans;
-  if (diverges) {
-    // The new loop counts from each lane's lower bound, for the longest lane.
-    spans = whereActive(SubIOp::create(b, vectorOf(upper), vectorOf(lower)),
-                        zeros(type));
-    begin = integer(type, 0);
-    end = vector::ReductionOp::create(b, vector::CombiningKind::MAXSI, spans);
-  }
-  auto copy = scf::ForOp::create(
-      b, begin, end, lanesOf(inner.getStep()).first,
-      llvm::map_to_vector(inner.getInitArgs(),
-                          [&](Value v) { return vectorOf(v); }),
-      [](OpBuilder &, Location, Value, ValueRange) {});
+SmallVector<Value> Widener::copyLoop(scf::ForOp inner, Value begin, Value end,
+                                     ValueRange initial, const Lanes *start,
+                                     Value spans) {
+  auto copy =
+      scf::ForOp::create(b, begin, end, lanesOf(inner.getStep()).first, initial,
+                         [](OpBuilder &, Location, Value, ValueRange) {});
   copy->setDiscardableAttrs(inner->getDiscardableAttrDictionary());
   b.setInsertionPointToStart(copy.getBody());
-
-  std::optional<APInt> count = inner.getStaticTripCount();
-  double trips = count ? count->roundToDouble() : usualTrips;
-  llvm::SaveAndRestore scalar(scalarWeight, scalarWeight * trips),
-      vector(vectorWeight, vectorWeight * trips * (diverges ? divergence : 1));
+  Value offset = copy.getInductionVar();
   llvm::SaveAndRestore narrowed(mask);
-  Lanes index = {copy.getInductionVar()};
-  if (diverges) {
-    Value offset = index.first;
+  if (spans) {
     mask = CmpIOp::create(b, CmpIPredicate::slt, splat(offset), spans);
-    index = lower;
-    if (lower.vector)
-      index.vector = AddIOp::create(b, lower.vector, splat(offset));
-    else
-      index.first = AddIOp::create(b, lower.first, offset);
-    charge(0, registersOf(type));
+    charge(0, registersOf(offset.getType()));
   }
+  Lanes index = start ? *start : Lanes{offset};
+  if (index.vector)
+    index.vector = AddIOp::create(b, index.vector, splat(offset));
+  else if (start)
+    index.first = b.createOrFold<AddIOp>(index.first, offset);
   values[inner.getInductionVar()] = index;
   for (auto [source, vector] :
        llvm::zip(inner.getRegionIterArgs(), copy.getRegionIterArgs()))
@@ -172,7 +154,55 @@ void Widener::widenLoop(scf::ForOp inner) {
     next.push_back(whereActive(vectorOf(source), old));
   scf::YieldOp::create(b, next);
   b.setInsertionPointAfter(copy);
-  for (auto [source, vector] : llvm::zip(inner.getResults(), copy.getResults()))
+  return copy.getResults();
+}
+
+/// Whether `loop` may be built twice, and be divided at any iteration.
+static bool isDivisible(scf::ForOp loop) {
+  int64_t left = 256;
+  return isOneInteger(loop.getStep()) &&
+         !loop.getBody()
+              ->walk([&](Operation *op) -> WalkResult {
+                return success(--left > 0 && !isa<scf::ForOp>(op));
+              })
+              .wasInterrupted();
+}
+
+void Widener::widenLoop(scf::ForOp inner) {
+  Lanes lower = lanesOf(inner.getLowerBound()),
+        upper = lanesOf(inner.getUpperBound());
+  std::optional<APInt> count = inner.getStaticTripCount();
+  double trips = count ? count->roundToDouble() : usualTrips;
+  llvm::SaveAndRestore scalar(scalarWeight, scalarWeight * trips),
+      vector(vectorWeight, vectorWeight * trips);
+  SmallVector<Value> carried = llvm::map_to_vector(
+      inner.getInitArgs(), [&](Value v) { return vectorOf(v); });
+  if (lower.isUniform() && upper.isUniform()) {
+    carried = copyLoop(inner, lower.first, upper.first, carried);
+  } else {
+    // The new loops count from each lane's lower bound. The first goes as far
+    // as the shortest lane, and the second as far as the longest.
+    Type type = b.getIndexType();
+    Value spans = whereActive(
+        SubIOp::create(b, vectorOf(upper), vectorOf(lower)), zeros(type));
+    Value longest =
+        vector::ReductionOp::create(b, vector::CombiningKind::MAXSI, spans);
+    Value shortest = integer(type, 0);
+    if (isDivisible(inner)) {
+      Value zero = shortest;
+      shortest = MaxSIOp::create(
+          b, zero,
+          vector::ReductionOp::create(b, vector::CombiningKind::MINSI,
+                                      whereActive(spans, splat(longest))));
+      carried = copyLoop(inner, zero, shortest, carried, &lower);
+      scalarWeight = 0;
+      vectorWeight *= divergence - 1;
+    } else {
+      vectorWeight *= divergence;
+    }
+    carried = copyLoop(inner, shortest, longest, carried, &lower, spans);
+  }
+  for (auto [source, vector] : llvm::zip(inner.getResults(), carried))
     values[source] = Lanes::varying(vector);
 }
 

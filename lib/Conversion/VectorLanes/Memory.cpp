@@ -57,17 +57,46 @@ Value Widener::loadAdjacent(Value memref, Value first) {
 void Widener::storeAdjacent(Value vector, Value memref, Value first) {
   charge(1, mask && !unit.hasMaskedAccess ? 2.0 * width
                                           : registersOf(elementOf(memref)));
-  if (mask)
-    vector::MaskedStoreOp::create(b, memref, first, mask, vector);
-  else
+  auto whole = [&] {
     vector::StoreOp::create(b, vector, memref, first);
+    return SmallVector<Value>();
+  };
+  if (!mask) {
+    whole();
+    return;
+  }
+  // Some processors take ten times as long for a masked store.
+  choose(vector::ReductionOp::create(b, vector::CombiningKind::AND, mask),
+         whole, [&] {
+           vector::MaskedStoreOp::create(b, memref, first, mask, vector);
+           return SmallVector<Value>();
+         });
 }
 
-/// LLVM moves scalar accesses out of loops, but not a gather, which is also the
-/// slower on many processors.
-bool Widener::isUnrolled(const Lanes &index) {
-  return !mask && !index.vector &&
-         (unrolledAccesses += width) <= maxUnrolledAccesses;
+/// LLVM moves scalar accesses out of loops, but not a gather. Without an
+/// instruction for one, it would make a branch for each lane, in quadratic
+/// time.
+SmallVector<OpFoldResult> Widener::chooseScalarLanes(const Lanes &index) {
+  bool isTooLong = (unrolledAccesses += width) > maxUnrolledAccesses;
+  if (unit.hasGathers ? mask || index.vector || isTooLong : isTooLong && !mask)
+    return {};
+  if (!mask)
+    return getAsIndexOpFoldResult(b.getContext(),
+                                  llvm::to_vector(llvm::seq(width)));
+  SmallVector<OpFoldResult> &lanes = standIns[mask];
+  if (!lanes.empty())
+    return lanes;
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointAfterValue(mask);
+  Type type = b.getI32Type();
+  Value numbers = laneNumbers(type);
+  Value last = vector::ReductionOp::create(b, vector::CombiningKind::MAXSI,
+                                           whereActive(numbers, zeros(type)));
+  numbers = whereActive(numbers, splat(last));
+  for (int64_t lane = 0; lane < width; ++lane)
+    lanes.push_back(b.createOrFold<arith::IndexCastOp>(
+        b.getIndexType(), vector::ExtractOp::create(b, numbers, lane)));
+  return lanes;
 }
 
 Value Widener::loadApart(Value memref, const Lanes &index) {
@@ -85,13 +114,11 @@ Value Widener::loadApart(Value memref, const Lanes &index) {
     return vector::ShuffleOp::create(b, all, all, positions);
   }
   charge(1, 1.5 * width);
-  if (isUnrolled(index)) {
-    SmallVector<Value> elements;
-    for (int64_t lane = 0; lane < width; ++lane)
-      elements.push_back(memref::LoadOp::create(
-          b, memref, laneOf(index, b.getIndexAttr(lane))));
+  SmallVector<Value> elements;
+  for (OpFoldResult lane : chooseScalarLanes(index))
+    elements.push_back(memref::LoadOp::create(b, memref, laneOf(index, lane)));
+  if (!elements.empty())
     return vector::FromElementsOp::create(b, wide(element), elements);
-  }
   return vector::GatherOp::create(
       b, wide(element), memref, integer(b.getIndexType(), 0), vectorOf(index),
       mask ? mask : splat(integer(b.getI1Type(), -1)), zeros(element));
@@ -99,16 +126,14 @@ Value Widener::loadApart(Value memref, const Lanes &index) {
 
 void Widener::storeApart(Value vector, Value memref, const Lanes &index) {
   charge(1, 2.0 * width);
-  if (!isUnrolled(index)) {
+  SmallVector<OpFoldResult> lanes = chooseScalarLanes(index);
+  if (lanes.empty())
     vector::ScatterOp::create(
         b, Type(), memref, integer(b.getIndexType(), 0), vectorOf(index),
         mask ? mask : splat(integer(b.getI1Type(), -1)), vector);
-    return;
-  }
-  for (int64_t lane = 0; lane < width; ++lane) {
+  for (OpFoldResult lane : lanes) {
     Value element = vector::ExtractOp::create(b, vector, lane);
-    memref::StoreOp::create(b, element, memref,
-                            laneOf(index, b.getIndexAttr(lane)));
+    memref::StoreOp::create(b, element, memref, laneOf(index, lane));
   }
 }
 

@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
 
 namespace mlir::loopy {
 
@@ -49,9 +50,25 @@ Value Widener::vectorOf(const Lanes &lanes) {
                                     splat(lanes.stride)));
 }
 
+/// The scalar that is in every lane of `vector`, if that is plain to see.
+static Value findRepeated(Value vector, ImplicitLocOpBuilder &b) {
+  if (auto broadcast = vector.getDefiningOp<vector::BroadcastOp>())
+    return broadcast.getSource();
+  if (SplatElementsAttr constant; matchPattern(vector, m_Constant(&constant)))
+    return ConstantOp::create(b, constant.getSplatValue<TypedAttr>());
+  return {};
+}
+
 Value Widener::laneOf(const Lanes &lanes, OpFoldResult lane) {
   if (lanes.isUniform())
     return lanes.first;
+  // Subscripts that differ by a uniform term share the extraction of the rest.
+  if (auto sum = lanes.vector ? lanes.vector.getDefiningOp<AddIOp>() : nullptr)
+    for (unsigned side : {1, 0})
+      if (Value term = findRepeated(sum.getOperand(side), b))
+        return AddIOp::create(
+            b, vector::ExtractOp::create(b, sum.getOperand(1 - side), lane),
+            term);
   if (lanes.vector || !lanes.first.getType().isIndex())
     return vector::ExtractOp::create(b, vectorOf(lanes), lane);
   std::optional<int64_t> number = getConstantIntValue(lane);

@@ -76,6 +76,11 @@ private:
   void widenUniformIf(scf::IfOp choice);
   void widenVaryingIf(scf::IfOp choice);
   void widenLoop(scf::ForOp inner);
+  /// One loop for `inner`. Its variable, plus `start` if there is one, is that
+  /// of `inner`. If there are `spans`, each lane stops at its own.
+  SmallVector<Value> copyLoop(scf::ForOp inner, Value begin, Value end,
+                              ValueRange initial, const Lanes *start = nullptr,
+                              Value spans = {});
   void runLaneByLane(Operation *op);
 
   void widenLoad(memref::LoadOp load);
@@ -89,8 +94,9 @@ private:
   void storeApart(Value vector, Value memref, const Lanes &index);
   /// Whether a varying index happens to be `first + lane`, and that `first`.
   std::pair<Value, Value> testAdjacent(const Lanes &index);
-  /// Whether an access is better made of scalar ones than left to LLVM.
-  bool isUnrolled(const Lanes &index);
+  /// The lanes of the scalar accesses that stand for a vector's, or none if a
+  /// gather or a scatter is better. The last active lane replaces the inactive.
+  SmallVector<OpFoldResult> chooseScalarLanes(const Lanes &index);
 
   /// Counts `scalar` for each lane, against `vector` for all of them.
   void charge(double scalar, double vector);
@@ -107,6 +113,8 @@ private:
   llvm::MapVector<Value, Value> privateArrays;
   /// The active lanes, or null for all.
   Value mask;
+  /// For each mask, what `chooseScalarLanes` gives.
+  DenseMap<Value, SmallVector<OpFoldResult>> standIns;
   /// How often the current block runs, in the loop and in the copy.
   double scalarWeight = 1, vectorWeight = 1;
   double scalarCost = 0, vectorCost = 0;

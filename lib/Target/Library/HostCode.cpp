@@ -136,7 +136,7 @@ static LogicalResult selectHost(CodeGenerator &generator, StringRef chip) {
 
 static VectorUnit getVectorUnit(const CodeGenerator &generator) {
   if (generator.hasFeature("avx512f"))
-    return {512, /*hasMaskedAccess=*/true, 'e'};
+    return {512, /*hasMaskedAccess=*/true, 'e', /*hasGathers=*/true};
   if (generator.hasFeature("avx"))
     return {256, /*hasMaskedAccess=*/true,
             generator.hasFeature("avx2") ? 'd' : 'c'};

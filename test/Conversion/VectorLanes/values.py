@@ -83,6 +83,15 @@ check("""domain {[j]: first <= j < last}
       a=[heavy(x[starts[m]:max(stops[m], 0)] + m).sum() for m in i], b=np.cumsum(heavy(x[:n])),
       c=heavy(x[i] + (starts + 1) % 5) + np.where(starts == 2, 0, heavy(x[i] + 2)))
 
+# Inactive lanes hold wild subscripts, and must neither load from them nor store to them.
+wild = np.where(starts < 2, at, -2**31 + i).astype(np.int32)
+kept = np.full(n, -1.0)
+kept[at[starts < 2]] = heavy(x[at[starts < 2] + 1])
+check("arg a: float64[n]\n arg wild: int32[n]", """
+      if starts[i] < 2
+        a[wild[i]] = heavy(x[wild[i] + 1]) {id=a, nosync=a}
+      end""", 32, given={"wild": wild, "a": np.full(n, -1.0)}, a=kept)
+
 # An atomic update takes the lanes in turn.
 check("arg bins: float64[5] {atomic}", "bins[starts[i]] = bins[starts[i]] + heavy(x[i]) {atomic}", 32,
       given={"bins": np.zeros(5)}, bins=np.bincount(starts, heavy(x[i])))
@@ -99,3 +108,19 @@ begin
   b[r, c] = 2 * a[r, c] + r
 end
 """, a=a), b=2 * a + np.arange(3)[:, None])
+
+# Sequential loops around a sum. Iterations that depend on each other, near or far, must keep their order.
+for distance in (0, 1, 5, 21):
+    a, y = rng.uniform(size=(6, 21)), rng.uniform(size=42)
+    want = y.copy()
+    for m in range(21):
+        want[m + distance] = a[:, m].sum() * want[m]
+    expect(run(f"""
+kernel sequential
+  domain {{[i, k]: 0 <= i < 21 and 0 <= k < 6}}
+  arg a: float64[6, 21]
+  arg y: float64[42]
+begin
+  y[i + {distance}] = sum(k, a[k, i]) * y[i]
+end
+""", a=a, y=y), y=want)
