@@ -40,7 +40,7 @@ def python_loopy(shared: Path) -> ModuleType:
 
 def read_flags(path: Path) -> list[str]:
     """The arguments in a response file."""
-    return shlex.split(path.read_text())
+    return shlex.split(path.read_text(), comments=True)
 
 
 def client_passes(shared: Path) -> dict[str, list[str]]:
