@@ -53,6 +53,24 @@ static void addBounds(LoopRange &range, const isl::Set &hull) {
     }
 }
 
+/// Drops the upper bounds that a constant one implies. With `n mod 16 = 0`, a
+/// tile of 16 ends no later than `n`, which the convex hull of `known` does not
+/// show.
+static void dropImplied(SmallVector<isl::PwAff> &bounds,
+                        const isl::Set &known) {
+  for (size_t next = 0; next < bounds.size();) {
+    auto implies = [&](const isl::PwAff &other) {
+      return &other != &bounds[next] && isl::toInteger(other) &&
+             isl::isSubset(known, isl::le(other, bounds[next])) ==
+                 isl::Answer::Yes;
+    };
+    if (llvm::any_of(bounds, implies))
+      bounds.erase(bounds.begin() + next);
+    else
+      ++next;
+  }
+}
+
 LoopRange findRange(KernelSets &sets, const isl::Set &points,
                     const isl::Set &known, Value iname) {
   LoopRange range;
@@ -61,6 +79,7 @@ LoopRange findRange(KernelSets &sets, const isl::Set &points,
   isl::Set hull = isl_set_n_basic_set(points.get()) > 1 ? relax(points & known)
                                                         : relax(points);
   addBounds(range, isl::toDimensions(relax(isl::gist(hull, relax(known))), id));
+  dropImplied(range.upper, known);
 
   // The hull of a union may lose a bound that each of its parts has.
   auto addExtreme = [&](SmallVector<isl::PwAff> &bounds, auto extreme) {

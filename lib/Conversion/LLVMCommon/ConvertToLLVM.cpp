@@ -68,7 +68,9 @@ void markNoAlias(FunctionOpInterface function) {
   bool hasBarrier =
       function.walk([](gpu::BarrierOp) { return WalkResult::interrupt(); })
           .wasInterrupted();
-  for (BlockArgument array : function.getArguments()) {
+  // A device function's block has its local arrays as further arguments.
+  for (BlockArgument array :
+       function.getArguments().take_front(function.getNumArguments())) {
     bool isOnlyRead = llvm::all_of(
         array.getUsers(), llvm::IsaPred<memref::LoadOp, vector::LoadOp>);
     if (isa<MemRefType>(array.getType()) && (isOnlyRead || !hasBarrier))
