@@ -9,6 +9,7 @@ import importlib
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -21,11 +22,32 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
+TIMEOUT = 1800
+BATCH = 30
+# Debian's HIP headers want a macro that clang no longer defines.
+COMPILERS = {
+    "cuda-source": ("kernel.cu", "nvcc -arch=sm_90 -c"),
+    "hip-source": ("kernel.hip", "clang++-22 --offload-arch=gfx90a --rocm-path=/usr -nogpulib -fsyntax-only "
+                                 "-D__AMDGCN_WAVEFRONT_SIZE=64"),
+}
 SPIRV_MAGIC = b"\x03\x02\x23\x07"
 
 
 class Failure(Exception):
     pass
+
+
+def run(*command: object) -> str:
+    """Returns what the command says on standard error."""
+    try:
+        done = subprocess.run(list(map(str, command)), capture_output=True, text=True, errors="replace",
+                              timeout=TIMEOUT, check=False)
+    except (subprocess.TimeoutExpired, FileNotFoundError) as error:
+        raise Failure(error) from None
+    if done.returncode:
+        said = (done.stderr + done.stdout).strip()
+        raise Failure(f"{Path(str(command[0])).name} exited with {done.returncode}: {said[:600]}")
+    return done.stderr
 
 
 @dataclass
@@ -36,21 +58,9 @@ class Job:
     tools: Any
     kernel: Path
 
-    def run(self, *command: object) -> str:
-        """Returns what the command says on standard error."""
-        try:
-            done = subprocess.run(list(map(str, command)), capture_output=True, text=True, errors="replace",
-                                  timeout=self.tools.timeout, check=False)
-        except (subprocess.TimeoutExpired, FileNotFoundError) as error:
-            raise Failure(error) from None
-        if done.returncode:
-            said = (done.stderr + done.stdout).strip()
-            raise Failure(f"{Path(str(command[0])).name} exited with {done.returncode}: {said[:600]}")
-        return done.stderr
-
     def compile(self, name: str, *flags: str) -> Path:
         output = self.kernel.with_name(name)
-        self.run(self.tools.bin_dir / "loopy-compile", self.kernel, *flags, "-o", output)
+        run(self.tools.bin_dir / "loopy-compile", self.kernel, *flags, "-o", output)
         return output
 
     def check_values(self, library: Path, *wrapper: str) -> str:
@@ -58,7 +68,7 @@ class Job:
         work = library.with_suffix("")
         work.mkdir()
         flags = importlib.import_module("tools").run_flags(self.case, work)
-        said = self.run(*wrapper, self.tools.bin_dir / "loopy-run", library, *flags)
+        said = run(*wrapper, self.tools.bin_dir / "loopy-run", library, *flags)
         load = importlib.import_module("numpy").load
         outputs = {path.stem: load(path) for path in (work / "out").glob("*.npy")}
         importlib.import_module("verdict").check_values(self.case, outputs)
@@ -77,16 +87,28 @@ def compile_offload(target: str, job: Job) -> None:
     job.compile(f"{target}-nvptx.so", f"--target={target}", "--chip=sm_80")
 
 
-def build_cuda(job: Job) -> None:
-    source = job.compile("kernel.cu", "--emit=cuda")
-    job.run("nvcc", "-arch=sm_90", "-c", source, "-o", source.with_suffix(".o"))
+def emit_source(language: str, job: Job) -> None:
+    """`build_sources` does the rest of the check."""
+    job.compile(COMPILERS[f"{language}-source"][0], f"--emit={language}")
 
 
-def build_hip(job: Job) -> None:
-    source = job.compile("kernel.hip", "--emit=hip")
-    # Debian's headers want a macro that clang no longer defines.
-    job.run("clang++-22", "--offload-arch=gfx90a", "--rocm-path=/usr", "-nogpulib", "-D__AMDGCN_WAVEFRONT_SIZE=64",
-            "-fsyntax-only", source)
+def build_sources(compiler: str, sources: list[Path]) -> dict[Path, str]:
+    """Returns the failures. Reading the headers takes most of the time, so the sources share one file at first."""
+    includes, bodies = [], []
+    for number, source in enumerate(sources):
+        head, _, body = source.read_text().partition("#include <stdlib.h>\n")
+        includes.append(head + "#include <stdlib.h>\n")
+        bodies.append(f"namespace case{number} {{\n" + body.replace('extern "C" ', "") + "}\n")
+    batch = sources[0].with_stem("batch")
+    batch.write_text("".join(includes + bodies))
+    try:
+        run(*compiler.split(), batch if len(sources) > 1 else sources[0], "-o", batch.with_suffix(".o"))
+    except Failure as failure:
+        if len(sources) == 1:
+            return {sources[0]: str(failure)}
+        half = len(sources) // 2
+        return build_sources(compiler, sources[:half]) | build_sources(compiler, sources[half:])
+    return {}
 
 
 def find_races(job: Job) -> None:
@@ -118,15 +140,14 @@ def validate_spirv(target: str, environment: str, job: Job) -> None:
         paths.append(job.kernel.with_name(f"{target}{len(paths)}.spv"))
         paths[-1].write_bytes(module)
     for path in paths:
-        job.run("spirv-val", "--target-env", environment, path)
+        run("spirv-val", "--target-env", environment, path)
 
 
 CHECKS: dict[str, Callable[[Job], None]] = {
     **{chip: partial(compile_for_amd, chip) for chip in ("gfx90a", "gfx942", "gfx1100")},
     **{target: partial(run_emitted_c, target) for target in ("c", "openmp", "openmp-target", "openacc")},
     **{f"{target}-nvptx": partial(compile_offload, target) for target in ("openmp-target", "openacc")},
-    "cuda-source": build_cuda,
-    "hip-source": build_hip,
+    **{f"{language}-source": partial(emit_source, language) for language in ("cuda", "hip")},
     "races": find_races,
     "spirv-vulkan": partial(validate_spirv, "vulkan", "vulkan1.2"),
     "spirv-opencl": partial(validate_spirv, "opencl", "opencl2.2"),
@@ -140,8 +161,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("-k", default="", metavar="REGEX", help="only cases whose name matches")
     parser.add_argument("--suite", type=Path, default=ROOT.parent / "shared/conformance")
     parser.add_argument("--bin", type=Path, default=ROOT / "build/bin", help="the folder of the commands")
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep each case's files in a folder under DIR")
-    parser.add_argument("--timeout", type=float, default=600, help="seconds for one command")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep each case's files in DIR/NAME")
     parser.add_argument("-j", type=int, default=os.cpu_count(), help="cases at a time")
     args = parser.parse_args()
     if unknown := [name for name in args.checks if name not in CHECKS]:
@@ -155,8 +175,10 @@ def run_case(args: argparse.Namespace, folder: Path, case: Any) -> dict[str, str
     """Maps each check that applies to the case to its failure, if any."""
     names = [name for name in args.checks or CHECKS if name != "races" or args.group or case.group == "sync"]
     failures = (Failure, importlib.import_module("verdict").Failure)
-    tools = importlib.import_module("tools").Tools(args.bin.resolve(), "cpu", args.timeout)
-    work = Path(tempfile.mkdtemp(prefix=f"{case.name}-", dir=folder))
+    tools = importlib.import_module("tools").Tools(args.bin.resolve(), "cpu", TIMEOUT)
+    work = folder / case.name
+    shutil.rmtree(work, ignore_errors=True)
+    work.mkdir(parents=True)
     job = None
     results: dict[str, str | None] = {}
     for name in names:
@@ -175,20 +197,25 @@ def main() -> int:
     sys.path.insert(0, str(args.suite))
     cases = [case for case in importlib.import_module("case").load(args.suite / "cases")
              if case.expect and re.search(args.k, case.name) and (not args.group or case.group in args.group)]
-    if args.keep:
-        args.keep.mkdir(parents=True, exist_ok=True)
+    passed: dict[str, list[str]] = {}
     tried: Counter[str] = Counter()
-    passed: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(args.j) as pool:
-        outcomes = pool.map(partial(run_case, args, args.keep or Path(scratch)), cases)
-        for case, results in zip(cases, outcomes, strict=True):
-            for name, failure in results.items():
-                tried[name] += 1
-                passed[name] += failure is None
+        folder = args.keep or Path(scratch)
+        for case, results in zip(cases, pool.map(partial(run_case, args, folder), cases), strict=True):
+            for check, failure in results.items():
+                tried[check] += 1
+                passed.setdefault(check, []).extend([case.name] * (failure is None))
                 if failure is not None:
-                    print(f"FAIL {name} {case.group}/{case.name}: {failure}", flush=True)
-    print(", ".join(f"{name} {passed[name]}/{count}" for name, count in tried.items()) or "no case matches")
-    return int(not tried or passed != tried)
+                    print(f"FAIL {check} {case.name}: {failure}", flush=True)
+        for check, (file, compiler) in COMPILERS.items():
+            sources = [folder / name / file for name in passed.get(check, [])]
+            batches = [sources[start:start + BATCH] for start in range(0, len(sources), BATCH)]
+            for failures in pool.map(partial(build_sources, compiler), batches):
+                for source, failure in failures.items():
+                    passed[check].remove(source.parent.name)
+                    print(f"FAIL {check} {source.parent.name}: {failure}", flush=True)
+    print(", ".join(f"{check} {len(passed[check])}/{count}" for check, count in tried.items()) or "no case matches")
+    return int(not tried or any(len(passed[check]) < count for check, count in tried.items()))
 
 
 if __name__ == "__main__":
