@@ -5,6 +5,7 @@
 #include "LoopyDialect/Analysis/Accesses.h"
 #include "LoopyDialect/Conversion/Lowering.h"
 #include "LoopyDialect/Conversion/WorkItemMarks.h"
+#include "LoopyDialect/Dialect/Dtypes.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -74,10 +75,13 @@ private:
   void forEachItem(Axes axes, function_ref<void()> body);
   void findLongLived(ArrayRef<Step> steps, bool isInLoop,
                      DenseSet<const Storage *> &seen);
+  /// How many copies of a long-lived storage are interleaved: those of one row
+  /// of work-items along the first local axis, and padding.
+  Value rowLengthOf(const Storage &storage);
 
   SmallVector<const Grid::Axis *> localAxes;
   DenseMap<const Grid::Axis *, Value> localExtents;
-  Value groupSize;
+  Value rowCount;
   bool isParallel = false;
   /// Private storages that outlive a barrier, and so have a copy for each item.
   DenseSet<const Storage *> longLived;
@@ -99,6 +103,17 @@ Value CpuEmitter::allocate(const Storage &storage, Value size) {
       math.builder.getI64IntegerAttr(64));
 }
 
+Value CpuEmitter::rowLengthOf(const Storage &storage) {
+  constexpr int64_t line = 64;
+  Value extent = localExtents[localAxes[0]];
+  int64_t bytes = dtypeSize(storage.element);
+  std::optional<int64_t> items = getConstantIntValue(extent);
+  // The elements of an array would otherwise share a few sets of the cache.
+  if (items && *items * bytes % (4 * line) == 0 && storage.constantSize != 1)
+    return math.index(*items + llvm::divideCeilSigned(line, bytes));
+  return extent;
+}
+
 Buffer CpuEmitter::bufferOf(const Storage &storage) {
   if (VariableOp(storage.variables[0]).getRole() == Role::Table)
     return {tableOf(storage)};
@@ -106,10 +121,14 @@ Buffer CpuEmitter::bufferOf(const Storage &storage) {
     return {globalMemref(storage)};
 
   bool isCopied = longLived.contains(&storage);
-  Value copies = isCopied ? groupSize : math.index(1);
   Value &memref = groupBuffers[&storage];
   if (!memref) {
     OpBuilder::InsertionGuard guard(math.builder);
+    // The size does not depend on the group, so a thread can keep the buffer.
+    math.builder.setInsertionPoint(isParallel ? stackBlock->getParentOp()
+                                              : &*groupStart.getPoint());
+    Value copies =
+        isCopied ? math.mul(rowLengthOf(storage), rowCount) : math.index(1);
     std::optional<int64_t> bytes =
         storage.constantBytes(getConstantIntValue(copies));
     if (bytes && (*bytes <= smallBytes || *bytes <= stackBytes - stackUsed)) {
@@ -121,9 +140,6 @@ Buffer CpuEmitter::bufferOf(const Storage &storage) {
                           storage.element),
           *bytes >= 64 ? math.builder.getI64IntegerAttr(64) : IntegerAttr());
     } else {
-      // The size does not depend on the group, so a thread can keep the buffer.
-      math.builder.setInsertionPoint(isParallel ? stackBlock->getParentOp()
-                                                : &*groupStart.getPoint());
       Value size = math.mul(statements.sizeOf(storage), copies);
       math.builder.restoreInsertionPoint(groupStart);
       heapBuffers.push_back(memref = allocate(storage, size));
@@ -138,10 +154,11 @@ Buffer CpuEmitter::bufferOf(const Storage &storage) {
   }
   if (!isCopied)
     return {memref};
-  Value item = math.index(0);
-  for (const Grid::Axis *axis : llvm::reverse(localAxes))
-    item = math.add(math.mul(item, localExtents[axis]), axisIndices[axis->tag]);
-  return {memref, copies, item};
+  Value row = math.index(0), length = rowLengthOf(storage);
+  for (const Grid::Axis *axis : llvm::reverse(llvm::drop_begin(localAxes)))
+    row = math.add(math.mul(row, localExtents[axis]), axisIndices[axis->tag]);
+  Value start = math.mul(row, math.mul(statements.sizeOf(storage), length));
+  return {memref, length, math.add(start, axisIndices[localAxes[0]->tag])};
 }
 
 bool CpuEmitter::needsAtomics(const Storage &storage) {
@@ -263,11 +280,13 @@ void CpuEmitter::emitLaunch(const Step &step, ArrayRef<Value> extents) {
   SmallVector<const Grid::Axis *> groupAxes;
   SmallVector<Value> groupCounts;
   localAxes.clear();
-  groupSize = math.index(1);
+  rowCount = math.index(1);
   for (auto [axis, extent] : llvm::zip(launch->grid.getAxes(), extents)) {
     if (axis.isLocal()) {
+      if (!localAxes.empty())
+        rowCount = math.mul(rowCount, extent);
       localAxes.push_back(&axis);
-      groupSize = math.mul(groupSize, localExtents[&axis] = extent);
+      localExtents[&axis] = extent;
     } else {
       groupAxes.insert(groupAxes.begin(), &axis);
       groupCounts.insert(groupCounts.begin(), extent);
