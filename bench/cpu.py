@@ -35,6 +35,7 @@ GCC = ["gcc", "-O3", "-march=native", "-shared", "-fPIC"]
 # Arrays that stream are several times larger than a last-level cache.
 SIZES = {"triad": 1 << 25, "gemv": 8192, "transpose": 4096, "wave": 256, "sem": 8192, "nbody": 16384, "sgemm": 1024}
 TUNED_SGEMM_SIZE = 2048
+REPEATS = 200
 
 
 def problem(name: str, n: int) -> tuple[dict[str, Any], str]:
@@ -64,6 +65,11 @@ def report(name: str, ours: float, theirs: float, unit: str = "ms") -> float:
     print(f"  {name:34} ours {ours * scale:9.3f} {unit}   peer {theirs * scale:9.3f} {unit}   "
           f"{theirs / ours:6.2f} times the peer's speed", flush=True)
     return theirs / ours
+
+
+def repeated(repeat: ctypes.CDLL, call: Call) -> Timer:
+    count = ctypes.c_size_t(len(call.arrays))
+    return timer(lambda: repeat.repeatLoopy(REPEATS, call.symbols.loopy_call, call.library, call.arguments, count))
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:
@@ -178,7 +184,7 @@ class Contests:
         return self.build_c(text), [argument.name for argument in unit.default_entrypoint.args]
 
     def element_kernel(self, repeat: ctypes.CDLL, source: Path) -> None:
-        name, times = source.stem, 200
+        name = source.stem
         with np.load(source.with_suffix(".npz")) as stored:
             values = {key[3:]: aligned_copy(stored[key]) for key in stored if key.startswith("in_")}
             start, want = stored["in_A"], stored["out_A"]
@@ -192,11 +198,8 @@ class Contests:
             values["A"][...] = start
             ours = self.ours(source, flags, values)
             check(title, values["A"], want)
-            count = ctypes.c_size_t(len(ours.arrays))
-            least = self.race(
-                timer(lambda: repeat.repeatLoopy(times, ours.symbols.loopy_call, ours.library, ours.arguments, count)),
-                timer(lambda: repeat.repeatPlain(times, function, pointers)))
-            report(title, least[0] / times, least[1] / times, "us")
+            least = self.race(repeated(repeat, ours), timer(lambda: repeat.repeatPlain(REPEATS, function, pointers)))
+            report(title, least[0] / REPEATS, least[1] / REPEATS, "us")
 
         contest(name, [])
         if (schedule := KERNELS / "cpu" / f"{name}.flags").exists():
@@ -211,6 +214,9 @@ class Contests:
         for source in sources:
             if self.options.k in source.stem:
                 self.element_kernel(repeat, source)
+        idle = self.ours(KERNELS / "cpu" / "call.knl", [], {"x": np.ones(1), "y": np.ones(1)})
+        [least] = least_times([repeated(repeat, idle)], self.options.seconds)
+        print(f"  each of our times includes a call, which alone takes {least / REPEATS * 1e6:.3f} us")
 
     def library(self) -> None:
         print("CPU time from kernel text to a library, against Python loopy with gcc")
