@@ -67,11 +67,6 @@ def report(name: str, ours: float, theirs: float, unit: str = "ms") -> float:
     return theirs / ours
 
 
-def repeated(repeat: ctypes.CDLL, call: Call) -> Timer:
-    count = ctypes.c_size_t(len(call.arrays))
-    return timer(lambda: repeat.repeatLoopy(REPEATS, call.symbols.loopy_call, call.library, call.arguments, count))
-
-
 def cpu_seconds(work: Callable[[], object]) -> float:
     """What `work` takes in this process and in those that it runs."""
     def now() -> float:
@@ -198,8 +193,18 @@ class Contests:
             values["A"][...] = start
             ours = self.ours(source, flags, values)
             check(title, values["A"], want)
-            least = self.race(repeated(repeat, ours), timer(lambda: repeat.repeatPlain(REPEATS, function, pointers)))
-            report(title, least[0] / REPEATS, least[1] / REPEATS, "us")
+            entry, call = ours.symbols[f"{name}_enter_unchecked"], ours.symbols.loopy_call
+            count = ctypes.c_size_t(len(ours.arrays))
+            arrays = (ctypes.c_void_p * 6)(*(array.ctypes.data for array in ours.arrays))
+            values["A"][...] = start
+            repeat.repeatUnchecked(1, entry, arrays)
+            check(f"{title} without checks", values["A"], want)
+            bare, checked, theirs = (seconds / REPEATS for seconds in least_times([
+                timer(lambda: repeat.repeatUnchecked(REPEATS, entry, arrays)),
+                timer(lambda: repeat.repeatLoopy(REPEATS, call, ours.library, ours.arguments, count)),
+                timer(lambda: repeat.repeatPlain(REPEATS, function, pointers))], self.options.seconds))
+            report(title, bare, theirs, "us")
+            report("  with the checks of a call", checked, theirs, "us")
 
         contest(name, [])
         if (schedule := KERNELS / "cpu" / f"{name}.flags").exists():
@@ -214,9 +219,6 @@ class Contests:
         for source in sources:
             if self.options.k in source.stem:
                 self.element_kernel(repeat, source)
-        idle = self.ours(KERNELS / "cpu" / "call.knl", [], {"x": np.ones(1), "y": np.ones(1)})
-        [least] = least_times([repeated(repeat, idle)], self.options.seconds)
-        print(f"  each of our times includes a call, which alone takes {least / REPEATS * 1e6:.3f} us")
 
     def library(self) -> None:
         print("CPU time from kernel text to a library, against Python loopy with gcc")

@@ -12,6 +12,12 @@ void repeatLoopy(int times, LoopyCall call, void *library,
     call(library, 0, arguments, count, NULL);
 }
 
+void repeatUnchecked(int times, void (*call)(void **), void **p) {
+  void *addresses[] = {&p[0], &p[1], &p[2], &p[3], &p[4], &p[5]};
+  while (times--)
+    call(addresses);
+}
+
 void repeatPlain(int times, PlainCall call, void **p) {
   while (times--)
     call(p[0], p[1], p[2], p[3], p[4], p[5]);

@@ -84,8 +84,8 @@ static FailureOr<std::string> link(ArrayRef<std::string> objects,
   llvm::append_values(
       command, workspace.write("runtime.a", archive), "-Xlinker",
       "--version-script=" +
-          workspace.write("exports",
-                          "{ global: loopy_*; *_get_library; local: *; };\n"),
+          workspace.write("exports", "{ global: loopy_*; *_get_library; "
+                                     "*_enter_unchecked; local: *; };\n"),
       "-Wl,--undefined=loopy_call,--no-undefined,--gc-sections,--as-needed");
   llvm::append_range(command, flags);
   llvm::append_values(command, "-l:libstdc++.so.6", "-lm", "-ldl", "-pthread");
@@ -137,7 +137,8 @@ FailureOr<CompiledLibrary> compileLibrary(ModuleOp module,
   FailureOr<std::string> linked = link(objects, flags, loc);
   if (failed(linked))
     return failure();
-  return CompiledLibrary{std::move(*linked), printHeader(parts->description)};
+  return CompiledLibrary{std::move(*linked),
+                         printHeader(parts->description, parts->standalone)};
 }
 
 LogicalResult emitLLVM(ModuleOp module, const TargetOptions &options,

@@ -8,6 +8,8 @@
 #include "LoopyDialect/Target/Library/Targets.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
+#include <set>
+
 namespace mlir::loopy {
 
 /// A function that host code calls to reach the runtime. It is declared in
@@ -39,6 +41,9 @@ struct LibraryParts {
   /// Whether it is the second library in its shared object, for `--check`.
   bool isReference = false;
   std::vector<RuntimeStub> stubs;
+  /// The kernels that need nothing of the runtime, and can be called without
+  /// it.
+  std::set<std::string> standalone;
 };
 
 /// The symbol of a kernel's host function. It cannot clash with a C name.
@@ -62,7 +67,7 @@ func::CallOp callStub(ImplicitLocOpBuilder &b, const RuntimeStub &stub,
                       LibraryParts &parts);
 
 /// Defines the stubs, the `loopy_library`, and the functions that give it.
-LogicalResult addLibraryData(llvm::Module &module, const LibraryParts &parts,
+LogicalResult addLibraryData(llvm::Module &module, LibraryParts &parts,
                              Location loc);
 
 /// All of the above, then optimization.

@@ -17,9 +17,25 @@ struct Source {
   unsigned offset;
 };
 
+/// Whether the `Call` that `entry` is given can reach the runtime.
+bool reachesRuntime(llvm::Function *entry) {
+  SetVector<llvm::Function *> functions;
+  functions.insert(entry);
+  for (size_t next = 0; next < functions.size(); ++next) {
+    for (llvm::User *user : functions[next]->getArg(0)->users()) {
+      auto *call = dyn_cast<llvm::CallInst>(user);
+      llvm::Function *callee = call ? call->getCalledFunction() : nullptr;
+      if (!callee || callee->isDeclaration())
+        return true;
+      functions.insert(callee);
+    }
+  }
+  return false;
+}
+
 class LibraryBuilder {
 public:
-  LibraryBuilder(llvm::Module &module, const LibraryParts &parts)
+  LibraryBuilder(llvm::Module &module, LibraryParts &parts)
       : module(module), parts(parts), b(module.getContext()),
         pointer(b.getPtrTy()) {}
 
@@ -41,9 +57,12 @@ public:
     llvm::Constant *library = createLibrary(entries);
     exportLibrary(parts.isReference ? "loopy_open_reference" : "loopy_open",
                   library);
-    if (!parts.isReference)
-      for (const runtime::Signature &kernel : parts.description.kernels)
-        exportLibrary(getLibraryFunctionName(kernel.name), library);
+    if (parts.isReference)
+      return success();
+    for (auto [kernel, entry] : llvm::zip(parts.description.kernels, entries)) {
+      exportLibrary(getLibraryFunctionName(kernel.name), library);
+      exportIfStandalone(kernel.name, cast<llvm::Function>(entry));
+    }
     return success();
   }
 
@@ -240,15 +259,26 @@ private:
     b.CreateRet(library);
   }
 
+  void exportIfStandalone(const std::string &kernel, llvm::Function *entry) {
+    if (!parts.description.runsOnHost || parts.description.flushDenormals ||
+        reachesRuntime(entry))
+      return;
+    llvm::Function *function =
+        startFunction(getUncheckedEntryName(kernel), b.getVoidTy(), pointer);
+    returnCall(entry,
+               {llvm::ConstantPointerNull::get(pointer), function->getArg(0)});
+    parts.standalone.insert(kernel);
+  }
+
   llvm::Module &module;
-  const LibraryParts &parts;
+  LibraryParts &parts;
   llvm::IRBuilder<> b;
   llvm::PointerType *pointer;
 };
 
 } // namespace
 
-LogicalResult addLibraryData(llvm::Module &module, const LibraryParts &parts,
+LogicalResult addLibraryData(llvm::Module &module, LibraryParts &parts,
                              Location loc) {
   return LibraryBuilder(module, parts).build(loc);
 }
