@@ -1,36 +1,15 @@
 // Checks for conflicts between work-items that no barrier can order.
 
 #include "LoopyDialect/Analysis/Checks.h"
-#include "LoopyDialect/Analysis/Coverage.h"
 #include "LoopyDialect/Dialect/Names.h"
+#include "Parallel.h"
 
 namespace mlir::loopy {
-
-static AddressSpace spaceOf(const Access &access) {
-  return VariableOp(access.variable).getEffectiveSpace();
-}
 
 bool areExempt(const Access &a, const Access &b) {
   return (a.isAtomic && b.isAtomic) ||
          declaresNosync(a.instruction, b.instruction, spaceOf(a)) ||
          declaresNosync(b.instruction, a.instruction, spaceOf(a));
-}
-
-static SmallVector<Value> inamesWhere(InstructionOp instruction,
-                                      bool (InameOp::*test)()) {
-  return llvm::filter_to_vector(instruction.getWithin(), [&](Value iname) {
-    return (asIname(iname).*test)();
-  });
-}
-
-/// Those of `parallel` that differ between the two instances of the witness.
-static SmallVector<Value> culprits(const Witness &witness,
-                                   ValueRange parallel) {
-  SetVector<Value> differing;
-  for (Value iname : parallel)
-    if (witness.iteration(iname, 0) != witness.iteration(iname, 1))
-      differing.insert(iname);
-  return differing.empty() ? parallel : ValueRange(differing.getArrayRef());
 }
 
 LogicalResult KernelChecker::checkRace(const Access &a, const Access &b,
@@ -139,67 +118,6 @@ LogicalResult KernelChecker::checkRaces(LaunchOp launch, const Grid &grid) {
                                       access->instruction)));
       };
       if (seen.all().size() > before && seen.anyConflicting(*access, races))
-        return failure();
-    }
-  }
-  return success();
-}
-
-static LogicalResult reportLostWrite(KernelSets &sets, const Access &write,
-                                     const Access &read,
-                                     const isl::Set &pairs) {
-  VariableOp variable = read.variable;
-  bool isPrivate = spaceOf(read) == AddressSpace::Private;
-  SmallVector<Value> parallel = inamesWhere(
-      write.instruction, isPrivate ? &InameOp::isHardware : &InameOp::isGroup);
-  Witness witness(sets, pairs);
-  InFlightDiagnostic error = emitError(read.op->getLoc());
-  error << "each work" << (isPrivate ? "-item" : " group") << " has its own '"
-        << variable.getName()
-        << "', but a value flows through it across the parallel "
-        << quotedNames(culprits(witness, parallel)) << ": "
-        << describeAccess(witness, write, 0, true) << " and "
-        << describeAccess(witness, read, 1, true) << " "
-        << witness.element(variable) << witness.arguments();
-  error.attachNote(write.op->getLoc())
-      << "leave the iname sequential, or share the temporary with "
-         "--set-temporary-address-space";
-  return error;
-}
-
-LogicalResult KernelChecker::checkCopies(LaunchOp launch, const Grid &grid) {
-  if (grid.getAxes().empty())
-    return success();
-  for (auto &[storage, list] :
-       accesses.groupByStorage(instructionsUnder(launch))) {
-    AddressSpace space = spaceOf(*list.front());
-    if (space == AddressSpace::Global)
-      continue;
-    auto sameCopy = [&](const Access &write, const Access &read) {
-      isl::Set same =
-          grid.samePlace(TagKind::Group, write.instruction, read.instruction);
-      if (space == AddressSpace::Local)
-        return same;
-      return same & grid.samePlace(TagKind::Local, write.instruction,
-                                   read.instruction);
-    };
-    Coverage coverage(sets, nesting, list);
-    for (const Access *read : list) {
-      if (read->isWrite)
-        continue;
-      isl::Set uncovered = coverage.uncovered(*read, sameCopy);
-      if (isl::isEmpty(uncovered) != isl::Answer::No)
-        continue;
-      auto isLost = [&](const Access &write) {
-        Estimate conflicts = findConflicts(sets, write, *read);
-        isl::Set pairs =
-            conflicts.set & uncovered &
-            (sameIteration(sets, grid.getHostLoops()) - sameCopy(write, *read));
-        return conflicts.isExact && !areExempt(write, *read) &&
-               isl::isEmpty(pairs) == isl::Answer::No &&
-               failed(reportLostWrite(sets, write, *read, pairs));
-      };
-      if (coverage.getWrites().anyConflicting(*read, isLost))
         return failure();
     }
   }

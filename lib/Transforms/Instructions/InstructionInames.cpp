@@ -93,12 +93,15 @@ struct AxisUse {
 
 } // namespace
 
-/// Whether the work-items along `iname` share something that `op` writes.
+/// Whether the work-items along `iname` share the variable of `write`.
+static bool isSharedAlong(const Access &write, InameOp iname) {
+  return spaceImpliedBy(write) >=
+         (iname.isLocal() ? AddressSpace::Local : AddressSpace::Global);
+}
+
 static bool writesShared(KernelSets &sets, InstructionOp op, InameOp iname) {
-  AddressSpace shared =
-      iname.isLocal() ? AddressSpace::Local : AddressSpace::Global;
   return llvm::any_of(collectAccesses(op, sets), [&](const Access &access) {
-    return access.isWrite && spaceImpliedBy(access) >= shared;
+    return access.isWrite && isSharedAlong(access, iname);
   });
 }
 
@@ -130,6 +133,15 @@ addInamesForUnusedHwAxes(KernelOp kernel,
     bool isSettled = axis.inames.size() == 1 &&
                      !(iname.isLocal() && hasAutomaticAxes) &&
                      sets.dataParameters(iname.getResult()).empty();
+    // Whoever shares a copy with the axis must stay outside of it, or the
+    // checks could not tell that a value flows across its iterations.
+    DenseSet<Value> copies;
+    for (InstructionOp op : kernel.getOps<InstructionOp>())
+      if (op.isWithin(iname))
+        for (const Access &access : collectAccesses(op, sets))
+          if (access.isWrite && !isSharedAlong(access, iname))
+            copies.insert(VariableOp(access.variable));
+    auto isCopy = [&](Value variable) { return copies.contains(variable); };
     SmallVector<InstructionOp> repeated;
     for (InstructionOp op : *matched) {
       if (op.getBody()->empty() || op.getBarrier() ||
@@ -143,7 +155,9 @@ addInamesForUnusedHwAxes(KernelOp kernel,
             return readVariables(op).contains(variable);
           }))
         repeated.push_back(op);
-      if (isSettled && isInLaunch && !isShared)
+      if (isSettled && isInLaunch && !isShared &&
+          llvm::none_of(writtenVariables(op), isCopy) &&
+          llvm::none_of(readVariables(op), isCopy))
         additions.emplace_back(op, iname);
       else
         partial.push_back(op);

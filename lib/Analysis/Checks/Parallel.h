@@ -1,0 +1,33 @@
+// What the checks of parallel inames share.
+
+#ifndef LOOPY_LIB_ANALYSIS_CHECKS_PARALLEL_H
+#define LOOPY_LIB_ANALYSIS_CHECKS_PARALLEL_H
+
+#include "LoopyDialect/Analysis/Checks.h"
+
+namespace mlir::loopy {
+
+inline AddressSpace spaceOf(const Access &access) {
+  return VariableOp(access.variable).getEffectiveSpace();
+}
+
+inline SmallVector<Value> inamesWhere(InstructionOp instruction,
+                                      bool (InameOp::*test)()) {
+  return llvm::filter_to_vector(instruction.getWithin(), [&](Value iname) {
+    return (asIname(iname).*test)();
+  });
+}
+
+/// Those of `parallel` that differ between the two instances of the witness.
+inline SmallVector<Value> culprits(const Witness &witness,
+                                   ValueRange parallel) {
+  SetVector<Value> differing;
+  for (Value iname : parallel)
+    if (witness.iteration(iname, 0) != witness.iteration(iname, 1))
+      differing.insert(iname);
+  return differing.empty() ? parallel : ValueRange(differing.getArrayRef());
+}
+
+} // namespace mlir::loopy
+
+#endif
