@@ -7,6 +7,7 @@
 #include "LoopyDialect/Dialect/Dtypes.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Transforms/Additions.h"
+#include "LoopyDialect/Transforms/AutomaticAxes.h"
 #include "LoopyDialect/Transforms/KernelPass.h"
 #include "LoopyDialect/Transforms/LaunchPasses.h"
 #include "LoopyDialect/Transforms/Prepare.h"
@@ -356,7 +357,8 @@ LogicalResult saveAcrossAddedBarriers(KernelOp kernel) {
   if (barriers.empty() || kernel.getSchedule() ||
       !llvm::all_of(barriers, [](InstructionOp op) { return op.getPartial(); }))
     return success();
-  return saveAndReload(kernel);
+  return failed(saveAndReload(kernel)) ? failure()
+                                       : assignAutomaticAxes(kernel);
 }
 
 namespace {

@@ -137,6 +137,7 @@ static void replaceLoad(LoadOp load, const knl::Literal &literal) {
   if (literal.type.dtype.isUnsignedInteger())
     markUnsigned(constant);
   load->replaceAllUsesWith(constant);
+  builder.setInsertionPoint(constant);
   load.erase();
   // The analyses know a subscript to be constant only without the cast.
   for (Operation *user : llvm::to_vector(constant->getUsers()))
@@ -164,11 +165,14 @@ static LogicalResult fixParameter(KernelOp kernel, StringRef pair,
   FailureOr<knl::Literal> literal = parseValue(kernel, variable, text.trim());
   if (failed(literal))
     return failure();
+  SetVector<LoadOp> loads;
   for (Operation *scope : scopes)
     scope->walk([&](LoadOp load) {
       if (load.getVariableOp() == variable)
-        replaceLoad(load, *literal);
+        loads.insert(load);
     });
+  for (LoadOp load : loads)
+    replaceLoad(load, *literal);
   bool stays = isCalled(kernel) ||
                llvm::any_of(variable->getUsers(), llvm::IsaPred<LoadOp>);
   if (failed(fixInSets(kernel, variable, *literal, stays)))

@@ -152,7 +152,12 @@ class ChainDrawer:
 
     @move(1)
     def untag(self):
-        yield Step((flag("untag-inames", iname=self.pick([key for key, tag in self.tags.items() if tag])),))
+        yield self.untagging(self.pick([key for key, tag in self.tags.items() if tag]))
+
+    def untagging(self, iname):
+        """A hardware iname that was added to further instructions becomes an outer loop."""
+        is_spread = self.trial.has_applied("--add-inames-for-unused-hw-axes")
+        return Step((flag("untag-inames", iname=iname),), reorders=(iname,) * is_spread)
 
     @move(4)
     def prioritize(self):
@@ -421,7 +426,7 @@ class ChainDrawer:
         if "--add-inames-for-unused-hw-axes" in message:
             return Step((flag("add-inames-for-unused-hw-axes"),))
         tagged = [key for key in re.findall(r"'(\w+)'", message) if self.tags.get(key)]
-        return Step((flag("untag-inames", iname=tagged[0]),)) if tagged else None
+        return self.untagging(tagged[0]) if tagged else None
 
     def draw(self):
         trial = self.trial
@@ -440,6 +445,6 @@ class ChainDrawer:
                 break
         for _ in range(3):
             step = trial.lower() and self.chance(0.85) and self.remedy(trial.refusal)
-            if not step or trial.apply(step):
+            if not step or not trial.admits(step) or trial.apply(step):
                 return
         trial.lower()

@@ -125,6 +125,9 @@ class Trial:
 
         return all(map(is_sinkable, step.sinks)) and not any(roots(iname) & self.carrying for iname in step.reorders)
 
+    def has_applied(self, *flags):
+        return any(flag in step.flags for step in self.chain.steps for flag in flags)
+
     def apply(self, step):
         """Adds `step` to the chain. Returns the message if it is refused."""
         self.chain = replace(self.chain, steps=(*self.chain.steps, step))
@@ -164,7 +167,8 @@ class Trial:
         self.checked["counts as written"] += 1
 
     def check_final_counts(self):
-        prepared = self.get_prepared()
+        # The exported text spells out each use of a load that these have merged.
+        prepared = not self.has_applied("--cse", "--canonicalize") and self.get_prepared()
         if not prepared or not prepared.is_readable:
             return
         for report, run in zip(self.count(LARGEST_GROUP), self.runs, strict=True):
