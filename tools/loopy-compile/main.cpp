@@ -5,10 +5,10 @@
 #include "LoopyDialect/Target/Library/Compile.h"
 #include "LoopyDialect/Tools/CommandLine.h"
 #include "LoopyDialect/Tools/Driver.h"
+#include "LoopyDialect/Tools/Limits.h"
 #include "LoopyDialect/Transforms/TransformOps.h"
 #include "mlir/Pass/PassInstrumentation.h"
 #include "mlir/Pass/PassManager.h"
-#include "mlir/Support/FileUtilities.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/WithColor.h"
@@ -146,11 +146,9 @@ static LogicalResult run(const Flags &flags) {
     return fail("--emit=llvm is for --target=cpu only");
   if (flags.emit && flags.withReference)
     return fail("--with-reference is for libraries, not for --emit");
-  std::string message;
-  std::unique_ptr<llvm::MemoryBuffer> input =
-      openInputFile(flags.input, &message);
+  std::unique_ptr<llvm::MemoryBuffer> input = openLimitedInput(flags.input);
   if (!input)
-    return fail(message);
+    return failure();
   auto sources = std::make_shared<llvm::SourceMgr>();
   sources->AddNewSourceBuffer(std::move(input), SMLoc());
   DialectRegistry registry;

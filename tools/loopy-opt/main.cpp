@@ -2,12 +2,11 @@
 
 #include "LoopyDialect/Tools/CommandLine.h"
 #include "LoopyDialect/Tools/Driver.h"
+#include "LoopyDialect/Tools/Limits.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/Pass/PassManager.h"
-#include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "llvm/Support/BuryPointer.h"
-#include "llvm/Support/WithColor.h"
 
 using namespace mlir;
 using namespace mlir::loopy;
@@ -80,13 +79,9 @@ int main(int argc, char **argv) {
     return asMainReturnCode(
         MlirOptMain(argc, argv, inputPath, outputPath, registry));
 
-  std::string message;
-  std::unique_ptr<llvm::MemoryBuffer> input =
-      openInputFile(inputPath, &message);
-  if (!input) {
-    llvm::WithColor::error() << message << '\n';
+  std::unique_ptr<llvm::MemoryBuffer> input = openLimitedInput(inputPath);
+  if (!input)
     return 1;
-  }
   return asMainReturnCode(writeOutput(outputPath, [&](raw_ostream &output) {
     if (isKernelFile(*input) || !argumentTypes.empty())
       return processKernelFile(output, std::move(input), registry, config,

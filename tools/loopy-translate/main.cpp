@@ -3,12 +3,11 @@
 #include "LoopyDialect/Target/KernelFile.h"
 #include "LoopyDialect/Tools/CommandLine.h"
 #include "LoopyDialect/Tools/Driver.h"
+#include "LoopyDialect/Tools/Limits.h"
 #include "mlir/IR/AsmState.h"
-#include "mlir/Support/FileUtilities.h"
 #include "mlir/Support/ToolUtilities.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
-#include "llvm/Support/WithColor.h"
 
 using namespace mlir;
 using namespace mlir::loopy;
@@ -103,13 +102,9 @@ int main(int argc, char **argv) {
   registerAsmPrinterCLOptions();
   cl::ParseCommandLineOptions(
       argc, argv, "Translates between .knl and the loopy dialect\n");
-  std::string message;
-  std::unique_ptr<llvm::MemoryBuffer> input =
-      openInputFile(options.input, &message);
-  if (!input) {
-    llvm::WithColor::error() << message << '\n';
+  std::unique_ptr<llvm::MemoryBuffer> input = openLimitedInput(options.input);
+  if (!input)
     return 1;
-  }
   StringRef marker = !options.splitsInput   ? ""
                      : isKernelFile(*input) ? "# -----"
                                             : kDefaultSplitMarker;
