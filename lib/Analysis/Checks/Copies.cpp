@@ -148,6 +148,9 @@ bool CopyChecker::isMissed(const Access &write, const Access &read) {
   });
   if (fresh.size() == list.size())
     return false;
+  llvm::erase_if(fresh, [&](const Access *cover) {
+    return cover->isWrite && !evaluatedInstances(sets, cover->op).isExact;
+  });
   Coverage coverage(sets, nesting, fresh);
   isl::Set stale = uncovered(coverage, read);
   // What leaves out an axis must give one result in all copies along it.

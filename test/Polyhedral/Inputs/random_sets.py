@@ -56,7 +56,7 @@ def to_isl(variables, hidden, condition):
 
 def enumerate_points(variables, hidden, condition, point):
     grid = np.meshgrid(*[np.arange(LOW, HIGH + 1)] * len(variables), indexing="ij")
-    inside = eval(condition, {"floor": np.floor, **point, **dict(zip(variables, grid))})
+    inside = eval(condition, {"floor": np.floor, **point, **dict(zip(variables, grid, strict=False))})
     return int((inside.any(axis=-1) if hidden else inside).sum())
 
 

@@ -96,7 +96,7 @@ class Generator:
     def select(self, kind, depth, make):
         condition, lhs, rhs = self.condition(depth), make(kind, depth), make(kind, depth)
         return self.add(f"arith.select {condition[0]}, {lhs[0]}, {rhs[0]} : {kind}",
-                        [a if c else b for c, a, b in zip(condition[1], lhs[1], rhs[1])])
+                        [a if c else b for c, a, b in zip(condition[1], lhs[1], rhs[1], strict=False)])
 
     def condition(self, depth):
         choice, test = self.random.random(), self.random.choice(list(SYMBOLS))
@@ -187,7 +187,8 @@ BOUNDS = f"%c0 = arith.constant 0 : index\n%c1 = arith.constant 1 : index\n%rows
 
 def wrap_in_module(body, target):
     if target != "opencl":
-        return f"func.func @f({SIGNATURE}) {{\n{BOUNDS}\nscf.for %row = %c0 to %rows step %c1 {{\n{body}\n}}\nreturn\n}}"
+        loop = f"scf.for %row = %c0 to %rows step %c1 {{\n{body}\n}}"
+        return f"func.func @f({SIGNATURE}) {{\n{BOUNDS}\n{loop}\nreturn\n}}"
     return f"""module attributes {{gpu.container_module}} {{
       gpu.module @device {{ gpu.func @launch({SIGNATURE}) kernel {{\n%row = gpu.block_id x\n{body}\ngpu.return\n}} }}
       func.func @f({SIGNATURE}) {{\n{BOUNDS}
@@ -209,7 +210,7 @@ def main():
     subprocess.run(["loopy-run", "f.mlir", f"--target={target}", "--arg", "x=x.npy", "--arg", "y=y.npy",
                     "--output-dir", "out"], cwd=folder, check=True)
     results = np.load(folder / "out/y.npy").reshape(EXPRESSIONS, ROWS)
-    for column, (got, wanted) in enumerate(zip(results, expected)):
+    for column, (got, wanted) in enumerate(zip(results, expected, strict=False)):
         same = (got == wanted.view(np.int64)) | (np.isnan(wanted) & np.isnan(got.view(wanted.dtype)))
         assert same.all(), f"y[row + {column * ROWS}] is {got.view(wanted.dtype)[~same]}, not {wanted[~same]}"
 
