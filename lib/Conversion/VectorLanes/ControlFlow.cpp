@@ -101,7 +101,7 @@ void Widener::widenVaryingIf(scf::IfOp choice) {
     constexpr int fewOps = 8;
     if (llvm::hasNItemsOrLess(block, fewOps) &&
         llvm::all_of(block, [](Operation &op) {
-          return isPure(&op) && !op.getNumRegions();
+          return isPure(&op) && !op.getNumRegions() && !isIntegerDivision(&op);
         }))
       return run();
     charge(1, 2);

@@ -16,6 +16,11 @@ static unsigned bitsOf(Type type) {
   return type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
 }
 
+bool isIntegerDivision(Operation *op) {
+  return isa<DivSIOp, DivUIOp, RemSIOp, RemUIOp, FloorDivSIOp, CeilDivSIOp,
+             CeilDivUIOp>(op);
+}
+
 Lanes Widener::lanesOf(Value source) const {
   return values.lookup_or(source, Lanes{source});
 }
@@ -211,8 +216,7 @@ void Widener::widenElementwise(Operation *op) {
     operands.push_back(staysScalar ? lanes.first : vectorOf(lanes));
   }
   Type type = op->getResult(0).getType();
-  if (isa<DivSIOp, DivUIOp, RemSIOp, RemUIOp, FloorDivSIOp, CeilDivSIOp,
-          CeilDivUIOp>(op)) {
+  if (isIntegerDivision(op)) {
     if (!lanesOf(op->getOperand(1)).isUniform())
       operands[1] = whereActive(operands[1], splat(integer(type, 1)));
     if (!getConstantIntValue(op->getOperand(1)))

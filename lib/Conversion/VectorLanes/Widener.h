@@ -23,6 +23,9 @@ struct Lanes {
   static Lanes varying(Value vector) { return {{}, {}, vector}; }
 };
 
+/// These may trap, though upstream calls some of them pure.
+bool isIntegerDivision(Operation *op);
+
 /// Code under a mask runs only if some lane is active. So a uniform operation
 /// is one that the scalar loop does too, and needs no mask. What an inactive
 /// lane holds may be poison, and must reach no mask, divisor or branch.
