@@ -150,7 +150,8 @@ CHECKS: dict[str, Callable[[Job], None]] = {
     **{f"{language}-source": partial(emit_source, language) for language in ("cuda", "hip")},
     "races": find_races,
     "spirv-vulkan": partial(validate_spirv, "vulkan", "vulkan1.2"),
-    "spirv-opencl": partial(validate_spirv, "opencl", "opencl2.2"),
+    # The validator's OpenCL environments know no extensions, such as the one for 64-bit atomics.
+    "spirv-opencl": partial(validate_spirv, "opencl", "spv1.0"),
 }
 
 

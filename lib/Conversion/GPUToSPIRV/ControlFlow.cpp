@@ -155,6 +155,34 @@ static void convertWhile(ImplicitLocOpBuilder &b, scf::WhileOp op) {
   passed.loadAs(op.getResults());
 }
 
+/// Whether unrolling `loop` would copy other loops, and could move no private
+/// array to registers.
+static bool isOuterLoopOverMemory(spirv::LoopOp loop) {
+  bool hasInnerLoop = false;
+  bool usesPrivateArray = false;
+  loop.getBody().walk([&](Operation *op) {
+    hasInnerLoop |= isa<spirv::LoopOp>(op);
+    if (auto element = dyn_cast<spirv::AccessChainOp>(op))
+      usesPrivateArray |=
+          cast<spirv::PointerType>(element.getType()).getStorageClass() ==
+          spirv::StorageClass::Function;
+  });
+  return hasInnerLoop && !usesPrivateArray;
+}
+
+/// Drivers judge each loop alone, and take minutes over a function in which
+/// they have unrolled many whole nests.
+static void limitUnrolling(spirv::FuncOp function) {
+  constexpr size_t mostLoops = 32;
+  SmallVector<spirv::LoopOp> loops;
+  function.walk([&](spirv::LoopOp loop) { loops.push_back(loop); });
+  if (loops.size() <= mostLoops)
+    return;
+  for (spirv::LoopOp loop : loops)
+    if (isOuterLoopOverMemory(loop))
+      loop.setLoopControl(spirv::LoopControl::DontUnroll);
+}
+
 void convertControlFlow(spirv::FuncOp function) {
   function.walk([](Operation *op) {
     ImplicitLocOpBuilder b(op->getLoc(), op);
@@ -168,6 +196,7 @@ void convertControlFlow(spirv::FuncOp function) {
       return;
     op->erase();
   });
+  limitUnrolling(function);
 }
 
 } // namespace mlir::loopy::shader
