@@ -38,3 +38,9 @@ if Path("/usr/include/hip/hip_runtime_api.h").exists():
     config.available_features.add("hip-headers")
 if any(Path("/usr/lib/gcc").glob("*/*/accel/nvptx-none/mkoffload")):
     config.available_features.add("gcc-offload")
+
+if config.is_sanitized:
+    # libMLIR is built without ASan, so the poisoning in LLVM's inline allocators would not be undone.
+    config.environment["ASAN_OPTIONS"] = "allow_user_poisoning=0:allocator_may_return_null=1"
+    config.environment["LSAN_OPTIONS"] = f"suppressions={tests / 'Inputs' / 'leaks.txt'}:print_suppressions=0"
+    config.available_features.add("sanitized")
