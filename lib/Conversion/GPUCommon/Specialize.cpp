@@ -15,9 +15,22 @@
 
 namespace mlir::loopy {
 
-/// A second version doubles the compile time, which matters above this size.
-/// 32-bit indices gain little unless there are loops or wide accesses.
-static constexpr int64_t maxVersionedOps = 200'000, maxStraightOps = 5'000;
+/// A second version doubles the compile time. A large function gets one only if
+/// it is not mostly arithmetic, which would gain nothing.
+static constexpr int64_t maxVersionedOps = 200'000, smallOps = 5'000,
+                         maxOpsPerAccess = 50;
+
+static bool isWorthVersions(gpu::GPUFuncOp function) {
+  int64_t size = 0, accesses = 0;
+  function.walk([&](Operation *op) {
+    ++size;
+    accesses += llvm::any_of(op->getOperands(), [](Value operand) {
+      return isa<BlockArgument>(operand) && isa<MemRefType>(operand.getType());
+    });
+  });
+  return size <=
+         std::clamp(accesses * maxOpsPerAccess, smallOps, maxVersionedOps);
+}
 
 static Value buildIsMultiple(ImplicitLocOpBuilder &b, Value value,
                              int64_t divisor) {
@@ -33,21 +46,10 @@ static Value buildIsMultiple(ImplicitLocOpBuilder &b, Value value,
 
 static void specialize(gpu::GPUFuncOp function, gpu::LaunchFuncOp launch,
                        SymbolTable &symbols) {
-  int64_t size = 0;
-  bool hasLoop = false;
-  function.walk([&](Operation *op) {
-    ++size;
-    hasLoop |= isa<scf::ForOp>(op);
-  });
-  if (size > maxVersionedOps)
-    return;
   AccessAlignment alignment(function);
   alignment.shareBases();
-  bool needsAlignment = !alignment.getDivisors().empty();
-  if (!needsAlignment && !hasLoop && size > maxStraightOps)
-    return alignment.annotate();
   NarrowIndices indices(function, launch);
-  if (needsAlignment || !indices.alwaysFit()) {
+  if (!alignment.getDivisors().empty() || !indices.alwaysFit()) {
     gpu::GPUFuncOp general = function.clone();
     general.setName((function.getName() + "_general").str());
     symbols.insert(general, std::next(function->getIterator()));
@@ -76,7 +78,8 @@ void specializeLaunches(ModuleOp module) {
                     scf::SCFDialect>();
   SymbolTableCollection symbols;
   for (auto &[function, launches] : findLaunches(module))
-    if (launches.size() == 1 && function.getBody().hasOneBlock())
+    if (launches.size() == 1 && function.getBody().hasOneBlock() &&
+        isWorthVersions(function))
       specialize(function, launches[0],
                  symbols.getSymbolTable(function->getParentOp()));
 }

@@ -9,9 +9,12 @@
 #include "LoopyDialect/Conversion/Lowering.h"
 #include "LoopyDialect/Conversion/Workspace.h"
 #include "LoopyDialect/Transforms/GpuPasses.h"
+#include "Ptx.h"
+#include "RootQuotients.h"
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/FileSystem.h"
@@ -76,6 +79,34 @@ void boundRegisters(gpu::GPUFuncOp function) {
     function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), count);
 }
 
+/// Has a short loop over a local array unrolled, so that the loads of
+/// successive iterations merge. LLVM unrolls the shortest loops fully by
+/// itself.
+void unrollOverLocalArrays(scf::ForOp loop) {
+  constexpr int64_t copies = 4, minTrips = 64;
+  constexpr size_t maxOps = 100;
+  auto readsLocal = [](memref::LoadOp load) {
+    return gpu::GPUDialect::hasWorkgroupMemoryAddressSpace(
+        load.getMemRefType());
+  };
+  std::optional<APInt> trips = loop.getStaticTripCount();
+  Block &body = *loop.getBody();
+  if (!trips || trips->slt(minTrips) || trips->srem(copies) != 0 ||
+      body.getOperations().size() > maxOps ||
+      llvm::any_of(body,
+                   [](Operation &op) { return op.getNumRegions() != 0; }) ||
+      llvm::none_of(body.getOps<memref::LoadOp>(), readsLocal))
+    return;
+  Builder b(loop.getContext());
+  auto unroll = b.getAttr<LLVM::LoopUnrollAttr>(
+      BoolAttr(), b.getI32IntegerAttr(copies), BoolAttr(), BoolAttr(), nullptr,
+      nullptr, nullptr);
+  loop->setDiscardableAttr(
+      "loop_annotation",
+      LLVM::LoopAnnotationAttr::get(b.getContext(), {}, {}, {}, unroll, {}, {},
+                                    {}, {}, {}, {}, {}, {}, {}, {}, {}));
+}
+
 /// Aligns local arrays for vector accesses, and declares the memory that is
 /// requested at launch as PTX requires: `.extern`, without a size.
 void adaptLocalArrays(llvm::Module &module) {
@@ -128,6 +159,7 @@ LogicalResult convertToNVVM(ModuleOp module, gpu::GPUModuleOp device,
     markNoAlias(function);
     prepareAsyncCopies(function);
     boundRegisters(function);
+    function.walk(unrollOverLocalArrays);
     if (getLocalBytes(function) > maxStaticLocalBytes)
       requestLocalMemoryAtLaunch(function, module);
   }
@@ -215,12 +247,13 @@ LogicalResult lowerToNVVM(ModuleOp module, const TargetOptions &options) {
                                       "nvvm-reflect-ftz",
                                       uint32_t(options.flushDenormals));
   generator.optimize(options);
+  expandRootQuotients(generator);
   FailureOr<std::string> ptx = generator.emitAssembly();
   if (failed(ptx))
     return failure();
   replaceWithBinary(
       device, NVVM::NVVMTargetAttr::get(module.getContext(), 3, triple, chip),
-      gpu::CompilationTarget::Assembly, *ptx);
+      gpu::CompilationTarget::Assembly, adaptToAssembler(*ptx));
   return success();
 }
 
