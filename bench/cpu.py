@@ -13,6 +13,7 @@ from __future__ import annotations
 
 import argparse
 import ctypes
+import re
 import resource
 import statistics
 import subprocess
@@ -89,9 +90,6 @@ class Contests:
         call()
         return call
 
-    def peer(self, source: Path, flags: list[str]) -> Any:
-        return self.loopy.build(source.read_text(), flags)
-
     def race(self, ours: Timer, theirs: Timer) -> tuple[float, float]:
         first, second = least_times([ours, theirs], self.options.seconds)
         return first, second
@@ -108,7 +106,7 @@ class Contests:
             return pyopencl.array.Array(queue, array.shape, array.dtype, data=buffer)
 
         arguments = {key: in_place(value) if value.ndim else value for key, value in values.items()}
-        executor = self.peer(source, flags).executor(queue.context)
+        executor = self.loopy.build(source.read_text(), flags).executor(queue.context)
 
         def theirs() -> float:
             event, _ = executor(queue, **arguments)
@@ -171,11 +169,12 @@ class Contests:
 
     def peer_in_c(self, source: Path, flags: list[str]) -> tuple[Path, list[str]]:
         """Python loopy's C as a library, and the names of its arguments."""
-        unit, target = self.peer(source, flags), self.loopy.lp.CTarget()
+        # Its C target has no rsqrt.
+        kernel = re.sub(r"\brsqrt\((\w+)\)", r"(1 / sqrt(\1))", source.read_text())
+        unit, target = self.loopy.build(kernel, flags), self.loopy.lp.CTarget()
         unit = unit.with_kernel(unit.default_entrypoint.copy(target=target)).copy(target=target)
         text = self.scratch / f"{source.stem}.c"
-        text.write_text("#include <math.h>\n#include <stdint.h>\n#define rsqrt(x) (1 / sqrt(x))\n"
-                        + self.loopy.lp.generate_code_v2(unit).device_code())
+        text.write_text("#include <math.h>\n#include <stdint.h>\n" + self.loopy.lp.generate_code_v2(unit).device_code())
         return self.build_c(text), [argument.name for argument in unit.default_entrypoint.args]
 
     def element_kernel(self, repeat: ctypes.CDLL, source: Path) -> None:
