@@ -58,7 +58,9 @@ def prepare(options: argparse.Namespace) -> None:
             continue
         print(f"compiling {name}", file=sys.stderr)
         source = KERNELS / f"{name}.knl"
-        compile_ours(options, source, KERNELS / f"{problem.schedule or name}.gpu.flags", folder / f"{name}.tuned.so")
+        if problem.ceiling:
+            tuned = KERNELS / f"{problem.schedule or name}.gpu.flags"
+            compile_ours(options, source, tuned, folder / f"{name}.tuned.so")
         if not problem.schedule:
             compile_ours(options, source, KERNELS / f"{name}.flags", folder / f"{name}.same.so")
             compile_peer(options, name, problem)

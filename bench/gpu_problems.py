@@ -17,7 +17,7 @@ class Problem:
     output: str
     # Takes the inputs as float64.
     reference: Callable[..., Any]
-    # What its speed is measured against: "copy", "cublas" or nothing.
+    # What its tuned schedule is measured against: "copy" or "cublas". Without either it has none.
     ceiling: str = "copy"
     # The kernel whose tuned schedule it borrows. It then has no plain one.
     schedule: str = ""
