@@ -10,7 +10,16 @@ namespace mlir::loopy::source {
 namespace {
 
 /// The languages and types that a definition serves.
-enum class Scope : uint8_t { Any, F16, BF16, Subword, Host, CudaOrHip, OpenCL };
+enum class Scope : uint8_t {
+  Any,
+  F16,
+  BF16,
+  Subword,
+  Host,
+  CudaOrHip,
+  CudaInt32,
+  OpenCL
+};
 
 /// A definition. These codes in `text` are replaced:
 ///   $N      the function's name
@@ -31,6 +40,24 @@ struct Helper {
 
 /// The first definition in scope is taken.
 constexpr Helper helperTable[] = {
+    // ptxas 13.0 loses a negation when it joins two signed minima or maxima.
+    {"opaque", Scope::CudaInt32, R"--(
+     $X$T $N($T a) {
+     #ifdef __CUDA_ARCH__
+       asm("prmt.b32 %0, %0, 0, 0x3210;" : "+r"(a));
+     #endif
+       return a;
+     })--"},
+    {"min", Scope::CudaInt32, R"(
+     $X$T $N($T a, $T b) {
+       a = @opaque(a), b = @opaque(b);
+       return a < b ? a : b;
+     })"},
+    {"max", Scope::CudaInt32, R"(
+     $X$T $N($T a, $T b) {
+       a = @opaque(a), b = @opaque(b);
+       return a > b ? a : b;
+     })"},
     {"min", Scope::Any, "$X$T $N($T a, $T b) { return a < b ? a : b; }"},
     {"max", Scope::Any, "$X$T $N($T a, $T b) { return a > b ? a : b; }"},
     {"abs", Scope::Any, "$X$T $N($T a) { return a < 0 ? -($W)a : ($W)a; }"},
@@ -256,6 +283,8 @@ bool isInScope(Scope scope, const Language &language, Type type) {
     return isHost;
   case Scope::CudaOrHip:
     return language.isCudaOrHip();
+  case Scope::CudaInt32:
+    return language.is(SourceLanguage::CUDA) && type.isSignlessInteger(32);
   case Scope::OpenCL:
     return isOpenCL;
   case Scope::Any:
