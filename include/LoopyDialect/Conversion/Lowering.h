@@ -23,6 +23,8 @@ struct GpuLoweringOptions {
   bool marksCopies = false;
   /// Whether work-items may compute on undefined values that are never used.
   bool speculates = false;
+  /// Whether code with a barrier may have a second version for full tiles.
+  bool versionsBarriers = true;
 };
 
 /// On the store of a copy from global to local memory: it need not finish

@@ -57,7 +57,8 @@ struct Node {
 class Planner {
 public:
   Planner(KernelSets &sets, const PlanOptions &options)
-      : sets(sets), tiles(sets, options.loopsOverItems) {
+      : sets(sets), tiles(sets, options.loopsOverItems),
+        versionsBarriers(options.versionsBarriers) {
     if (options.speculates)
       speculation.emplace(sets, tiles);
   }
@@ -89,6 +90,11 @@ private:
   /// have no code of its own.
   isl::Set findFullTile(ArrayRef<Node> nodes, ValueRange inames,
                         const isl::Set &known);
+  bool mayVersion(ArrayRef<Node> nodes) const {
+    return versionsBarriers || llvm::none_of(nodes, [](const Node &node) {
+             return node.isCollective;
+           });
+  }
   /// Plans `body` once for where `test`, if not null, holds and once for the
   /// rest.
   void planVersions(Location loc, const isl::Set &test, const isl::Set &known,
@@ -104,6 +110,7 @@ private:
 
   KernelSets &sets;
   FullTiles tiles;
+  bool versionsBarriers;
   std::optional<Speculation> speculation;
   DenseSet<Value> dataBounds, bound;
   /// Guards by their points and context, which the entries keep alive.
@@ -248,7 +255,8 @@ static void forEachStatement(ArrayRef<Node> nodes,
 
 isl::Set Planner::findFullTile(ArrayRef<Node> nodes, ValueRange inames,
                                const isl::Set &known) {
-  if (versions >= maxVersions || inames.empty() || nodes[0].holdsLaunch)
+  if (versions >= maxVersions || inames.empty() || nodes[0].holdsLaunch ||
+      !mayVersion(nodes))
     return {};
   if (llvm::sum_of(llvm::map_range(
           nodes, [](const Node &node) { return node.ops; })) > maxTileOps)
@@ -526,7 +534,8 @@ void Planner::planLaunch(const Node &node, const isl::Set &known, Steps &out) {
         groupInames.push_back(iname);
     }
   }
-  isl::Set inside = known & grid.knownRanges(), full = tiles.findBulk(grid);
+  isl::Set inside = known & grid.knownRanges(),
+           full = mayVersion(node.children) ? tiles.findBulk(grid) : isl::Set();
   if (!full)
     full = findFullTile(node.children, groupInames, inside);
   planVersions(node.loc, full, inside, step.body,

@@ -75,6 +75,8 @@ struct PlanOptions {
   bool loopsOverItems = true;
   /// Whether register tiles may run past the domain's edge; see `Speculation`.
   bool speculates = false;
+  /// Whether code with a barrier may have a second version for full tiles.
+  bool versionsBarriers = true;
 };
 
 /// Plans a finalized kernel. The steps refer to `sets`.

@@ -211,6 +211,7 @@ LogicalResult lowerToGPU(ModuleOp module, const GpuLoweringOptions &options) {
   PlanOptions plan;
   plan.loopsOverItems = false;
   plan.speculates = options.speculates;
+  plan.versionsBarriers = options.versionsBarriers;
   return lowerKernels(module, emit, plan, adapt);
 }
 

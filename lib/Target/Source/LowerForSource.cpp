@@ -76,6 +76,14 @@ static void splitGrids(ModuleOp module) {
   });
 }
 
+static LogicalResult lowerForOpenCL(ModuleOp module) {
+  GpuLoweringOptions options;
+  options.subgroupSize = 0;
+  // PoCL 3.1 miscompiles barriers in both branches of a conditional.
+  options.versionsBarriers = false;
+  return lowerToGPU(module, options);
+}
+
 LogicalResult lowerForSource(ModuleOp module, const SourceOptions &options) {
   // Only data directives need what takes a signature's analysis to find.
   FailureOr<Signatures> signatures = Signatures();
@@ -97,9 +105,8 @@ LogicalResult lowerForSource(ModuleOp module, const SourceOptions &options) {
     if (failed(lowerToGPU(module)))
       return failure();
     splitGrids(module);
-  } else if (failed(language == SourceLanguage::OpenCL
-                        ? lowerToGPU(module, {/*subgroupSize=*/0})
-                        : lowerToSCF(module))) {
+  } else if (failed(language == SourceLanguage::OpenCL ? lowerForOpenCL(module)
+                                                       : lowerToSCF(module))) {
     return failure();
   }
 
