@@ -1,12 +1,13 @@
 #!/usr/bin/env python3
-"""Runs clang-tidy on the files named on standard input, except contents that it has passed before.
+"""Runs clang-tidy on each C++ source whose present contents are not listed in .ci/tidied.
 
-Most of a run goes into indexing MLIR's headers, so the files of a folder are checked as one translation unit.
-A batch that fails, be it through two private names that clash, is halved until single files decide.
+Most of a run goes into MLIR's headers, so the files of a folder are checked as one translation unit. The files that a
+batch fails on, be it through two private names that clash, are checked apart until single files decide.
 """
 
 from __future__ import annotations
 
+import argparse
 import hashlib
 import json
 import os
@@ -19,20 +20,27 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-STAMPS = Path(sys.argv[1])
-BATCH = 16
+RECORD = ROOT / ".ci" / "tidied"
+BATCH = 24
 
 
-def stamp(source: Path) -> Path:
-    return STAMPS / hashlib.sha256((ROOT / ".clang-tidy").read_bytes() + source.read_bytes()).hexdigest()
+def digest(source: Path) -> str:
+    return hashlib.sha256((ROOT / ".clang-tidy").read_bytes() + source.read_bytes()).hexdigest()[:16]
 
 
-def flags_of(command: str) -> tuple[str, ...]:
-    words = shlex.split(command)
-    return tuple(words[1:words.index("-o")])
+def read_flags() -> dict[Path, tuple[str, ...]]:
+    """Sources that the build leaves out, such as the examples, get the flags of loopy-opt."""
+    built = {}
+    for entry in json.loads((ROOT / "build" / "compile_commands.json").read_text()):
+        words = shlex.split(entry["command"])
+        built[Path(entry["file"]).resolve()] = tuple(words[1:words.index("-o")])
+    others = (*built[ROOT / "tools" / "loopy-opt" / "main.cpp"], f"-I{ROOT / 'tools' / 'loopy-run'}")
+    names = subprocess.check_output(["git", "ls-files", "*.cpp"], cwd=ROOT, text=True).splitlines()
+    return {ROOT / name: built.get(ROOT / name, others) for name in names}
 
 
-def check(sources: list[Path], flags: tuple[str, ...]) -> bool:
+def check(sources: list[Path], flags: tuple[str, ...]) -> list[Path]:
+    """The sources that pass."""
     with tempfile.NamedTemporaryFile("w", suffix=".cpp") as unit:
         unit.writelines(f'#include "{source}"\n' for source in sources)
         unit.flush()
@@ -40,29 +48,36 @@ def check(sources: list[Path], flags: tuple[str, ...]) -> bool:
                                unit.name if sources[1:] else sources[0], "--", *flags],
                               capture_output=True, text=True)
     if done.returncode == 0:
-        for source in sources:
-            stamp(source).touch()
-        return True
+        return sources
     if not sources[1:]:
         print(done.stdout or done.stderr, flush=True)
-        return False
-    middle = len(sources) // 2
-    return check(sources[:middle], flags) & check(sources[middle:], flags)
+        return []
+    blamed = {line.partition(":")[0] for line in done.stdout.splitlines() if ": error: " in line}
+    apart = [source for source in sources if str(source) in blamed]
+    if not 0 < len(apart) < len(sources):
+        apart = sources[::2]
+    return check(apart, flags) + check([source for source in sources if source not in apart], flags)
 
 
 def main() -> int:
-    STAMPS.mkdir(parents=True, exist_ok=True)
-    wanted = {ROOT / name for name in sys.stdin.read().splitlines()}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--record", action="store_true", help="list what passes in .ci/tidied, to be committed")
+    options = parser.parse_args()
+    flags = read_flags()
+    digests = {source: digest(source) for source in flags}
+    known = set(RECORD.read_text().split())
+    passed = {source for source in flags if digests[source] in known}
     folders = defaultdict(list)
-    for entry in json.loads((ROOT / "build" / "compile_commands.json").read_text()):
-        source = Path(entry["file"]).resolve()
-        if source in wanted and not stamp(source).exists():
-            wanted.remove(source)
-            folders[source.parent, flags_of(entry["command"])].append(source)
+    for source in sorted(flags.keys() - passed):
+        folders[source.parent, flags[source]].append(source)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        runs = [pool.submit(check, sources[start:start + BATCH], flags)
-                for (_, flags), sources in folders.items() for start in range(0, len(sources), BATCH)]
-    return not all(run.result() for run in runs)
+        runs = [pool.submit(check, sources[start:start + BATCH], shared)
+                for (_, shared), sources in folders.items() for start in range(0, len(sources), BATCH)]
+        for run in runs:
+            passed.update(run.result())
+            if options.record:
+                RECORD.write_text("".join(sorted(f"{digests[source]}\n" for source in passed)))
+    return len(passed) < len(flags)
 
 
 if __name__ == "__main__":

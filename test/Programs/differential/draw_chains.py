@@ -155,9 +155,9 @@ class ChainDrawer:
         yield self.untagging(self.pick([key for key, tag in self.tags.items() if tag]))
 
     def untagging(self, iname):
-        """A hardware iname that was added to further instructions becomes an outer loop."""
-        is_spread = self.trial.has_applied("--add-inames-for-unused-hw-axes")
-        return Step((flag("untag-inames", iname=iname),), reorders=(iname,) * is_spread)
+        """These passes take a hardware iname as parallel, so untagging it afterwards states an order."""
+        was_judged = self.trial.has_applied("--add-inames-for-unused-hw-axes", "--duplicate-inames")
+        return Step((flag("untag-inames", iname=iname),), reorders=(iname,) * was_judged)
 
     @move(4)
     def prioritize(self):

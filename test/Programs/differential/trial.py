@@ -126,7 +126,7 @@ class Trial:
         return all(map(is_sinkable, step.sinks)) and not any(roots(iname) & self.carrying for iname in step.reorders)
 
     def has_applied(self, *flags):
-        return any(flag in step.flags for step in self.chain.steps for flag in flags)
+        return any(flag.partition("=")[0] in flags for step in self.chain.steps for flag in step.flags)
 
     def apply(self, step):
         """Adds `step` to the chain. Returns the message if it is refused."""
