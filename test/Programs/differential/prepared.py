@@ -152,7 +152,8 @@ class PreparedKernel:
         """Returns whether it could be checked. Two different instances must touch the element as the message says."""
         claim, _, arguments = message.partition(" when ")
         first, second, variable, subscripts = re.fullmatch(r"race on .*?: (.*) and (.*) (\w+)(\[.*\])?", claim).groups()
-        if not self.is_readable or self.has_aliases:
+        # Lowering saves temporaries across the barriers of reductions only after the export.
+        if not self.is_readable or self.has_aliases or variable not in self.spaces:
             return False
         sizes = {"n": 1, "m": 1} | parse_values(arguments)
         element = tuple(map(int, re.findall(r"-?\d+", subscripts or "")))
