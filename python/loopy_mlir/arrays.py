@@ -80,7 +80,9 @@ def view_of(name: str, value: Any, target: str, stream: int) -> View:
 
 
 def _byte_strides(shape: Shape, strides: Shape | None, dtype: str) -> Shape:
-    return tuple(stride * ITEM_SIZES.get(dtype, 1) for stride in strides or dense_strides(shape))
+    # CuPy divides a negative stride as an unsigned number for DLPack, so the product must wrap around as in C.
+    return tuple((stride * ITEM_SIZES.get(dtype, 1) + 2**63) % 2**64 - 2**63
+                 for stride in strides or dense_strides(shape))
 
 
 def _view_by_dlpack(value: Any, stream: int) -> View:

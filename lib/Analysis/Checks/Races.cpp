@@ -40,7 +40,9 @@ LogicalResult KernelChecker::checkRace(const Access &a, const Access &b,
   bool areApart = a.instruction != b.instruction;
   Witness witness(sets, racing);
   // Instructions that leave out the group axes still run in each group.
-  std::string inames = parallel.empty() ? "work groups" : quotedNames(culprits(witness, parallel));
+  std::string inames = parallel.empty()
+                           ? "work groups"
+                           : quotedNames(culprits(witness, parallel));
   std::string first = describeAccess(witness, a, 0, areApart);
   std::string second = describeAccess(witness, b, 1, areApart);
   if (a.isWrite && b.isWrite) {

@@ -120,12 +120,32 @@ static void fuse(Operation *op, bool isVulkan) {
 }
 
 /// Vulkan leaves OpSRem of negative numbers undefined, and upstream's way round
-/// that is wrong for the most negative one.
+/// that is wrong for the most negative one. NVIDIA's driver 580 miscompiles
+/// `a - a / b * b` in some sums.
 static void expandRemainder(arith::RemSIOp op) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   Term top(b, op.getLhs());
   Term bottom(b, op.getRhs());
-  replace(op, (top - top / bottom * bottom).getValue());
+  int last = top.getWidth() - 1;
+  auto negateIf = [&](Term value, Term negative) {
+    return (value ^ (negative >> last)) - (negative >> last);
+  };
+  Term rest = top.build<arith::RemUIOp>(negateIf(top, top).getValue(),
+                                        negateIf(bottom, bottom).getValue());
+  replace(op, negateIf(rest, top).getValue());
+}
+
+/// NVIDIA's driver 580 loses the negation of an operand when it joins two
+/// signed minima or maxima of 32 bits, so these are taken on unsigned numbers.
+static void expandExtremum(Operation *op) {
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  Term first(b, op->getOperand(0)), second(b, op->getOperand(1));
+  if (!first.getType().isInteger(32))
+    return;
+  Value x = (first ^ INT32_MIN).getValue(), y = (second ^ INT32_MIN).getValue();
+  Term extremum = isa<arith::MinSIOp>(op) ? first.build<arith::MinUIOp>(x, y)
+                                          : first.build<arith::MaxUIOp>(x, y);
+  replace(op, (extremum ^ INT32_MIN).getValue());
 }
 
 /// lavapipe takes any product with a literal zero for zero, even that of a NaN.
@@ -151,6 +171,8 @@ void expandArithmetic(Translation &translation) {
   translation.module.walk([&](Operation *op) {
     if (auto remainder = dyn_cast<arith::RemSIOp>(op))
       expandRemainder(remainder);
+    else if (isa<arith::MinSIOp, arith::MaxSIOp>(op) && translation.isVulkan())
+      expandExtremum(op);
     else if (isa<arith::MulFOp>(op) && translation.isVulkan())
       expandProductWithZero(cast<arith::MulFOp>(op));
     else if (isa<arith::ExtFOp, arith::TruncFOp>(op))

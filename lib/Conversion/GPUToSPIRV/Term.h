@@ -24,7 +24,9 @@ public:
   Value getValue() const { return value; }
   Type getType() const { return value.getType(); }
   ImplicitLocOpBuilder &getBuilder() const { return *builder; }
-  int getWidth() const { return int(getType().getIntOrFloatBitWidth()); }
+  int getWidth() const {
+    return getType().isIndex() ? 64 : int(getType().getIntOrFloatBitWidth());
+  }
 
   /// The bits in the significand of this float's type, with the hidden one.
   int getPrecision() const;

@@ -173,7 +173,7 @@ void Privatizer::accumulate(Value array, const IndexPolynomial &base,
       polynomial.erase(IndexMonomial());
     return polynomial;
   };
-  for (auto [atomic, offset] : cluster.updates) {
+  for (const auto &[atomic, offset] : cluster.updates) {
     builder.setInsertionPoint(atomic);
     expandToPlainUpdate(
         atomic, accumulator,
