@@ -44,13 +44,16 @@ static isl::PwAff evaluate(KernelSets &sets, const FormerIname &entry,
 }
 
 /// Lanes are taken together, except that each has its own value of a temporary
-/// that they do not subscript. Such lanes are compared as plain loops.
-static void untagLanesWithCopies(KernelOp kernel) {
-  kernel.walk([](StoreOp store) {
+/// that they do not subscript. Such lanes are compared as plain loops. So are
+/// the hardware inames in `left`, which some statements have left for a loop.
+static void untagLoopsWithCopies(KernelOp kernel, ArrayRef<StringRef> left) {
+  kernel.walk([&](StoreOp store) {
     Access write = {store, nullptr, store.getVariableOp(), store.getIndices()};
     if (store.getVariableOp().getEffectiveSpace() == AddressSpace::Private)
       for (Value iname : write.getInames())
-        if (asIname(iname).isLane() && !isSubscriptedBy(write, iname))
+        if ((asIname(iname).isLane() ||
+             llvm::is_contained(left, nameOf(iname))) &&
+            !isSubscriptedBy(write, iname))
           asIname(iname).removeTagAttr();
   });
 }
@@ -111,7 +114,16 @@ OrderComparison::OrderComparison(KernelOp before, KernelOp after,
       variable.replaceAllUsesWith(old.getResult());
   before.getBody()->getOperations().splice(before.getBody()->end(),
                                            after.getBody()->getOperations());
-  untagLanesWithCopies(before);
+  SmallVector<StringRef> left;
+  for (const FormerIname &entry : former)
+    if (InameOp old = oldNames.findIname(entry.name);
+        old && old.isHardware() &&
+        llvm::none_of(entry.symbols, [&](StringRef name) {
+          InameOp now = newNames.findIname(name);
+          return now && now.getTagAttr() == old.getTagAttr();
+        }))
+      left.push_back(entry.name);
+  untagLoopsWithCopies(before, left);
   flow.emplace(before, instructions);
 }
 

@@ -155,9 +155,8 @@ class ChainDrawer:
         yield self.untagging(self.pick([key for key, tag in self.tags.items() if tag]))
 
     def untagging(self, iname):
-        """These passes take a hardware iname as parallel, so untagging it afterwards states an order."""
-        was_judged = self.trial.has_applied("--add-inames-for-unused-hw-axes", "--duplicate-inames")
-        return Step((flag("untag-inames", iname=iname),), reorders=(iname,) * was_judged)
+        """Passes have taken the iname as parallel, so untagging it states an order."""
+        return Step((flag("untag-inames", iname=iname),), reorders=(iname,) * (len(self.trial.chain.steps) > 1))
 
     @move(4)
     def prioritize(self):

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
-from model import Kernel, kernel_text
+from model import Assignment, Kernel, kernel_text, statements
 from oracle import Interpreter, NoSingleAnswer, draw_inputs
 from prepared import PreparedKernel
 from server import Fault
@@ -51,6 +51,13 @@ def roots(iname):
     return set(re.findall(r"i\d+", iname))
 
 
+def reduces_own_target(statement):
+    """A reduction and its store are ordered as two instructions, with all lanes of one before the other."""
+    return isinstance(statement, Assignment) and any(
+        part.op == "load" and part.name == statement.target.name
+        for whole in statement.value.walk() if whole.op == "reduce" for part in whole.walk())
+
+
 def compare_counts(report, tallies, is_wanted):
     """Rows have keys such as ("memory", "x", "load"). One that is marked as an upper bound must be one."""
     (tables,) = json.loads(report)["kernels"].values()
@@ -78,6 +85,8 @@ class Trial:
         self.runs = [self.interpret(each) for each in sizes]
         self.carrying = set().union(*(each.carrying for each in self.interpreters))
         self.unsinkable = set().union(*(each.unsinkable for each in self.interpreters))
+        if any(reduces_own_target(statement) for statement, _ in statements(kernel.body)):
+            self.unsinkable |= self.carrying
         self.names = None
         self.refusal = None  # the message that ends the chain
         self.is_undecided = False  # whether lowering warned that it cannot rule out a race
@@ -144,7 +153,7 @@ class Trial:
         reply = self.ask("check")
         self.refusal = reply["message"] or None
         self.is_undecided = any("cannot decide" in warning["text"] for warning in reply["warnings"])
-        if self.refusal and len(self.chain.steps) == 0:
+        if self.refusal and not self.chain.steps and "--save-and-reload-temporaries" not in self.refusal:
             raise Fault("good kernel refused", self.refusal)
         if self.refusal and self.refusal.startswith("race on") and (prepared := self.get_prepared()):
             self.checked["witnesses"] += prepared.check_witness(self.refusal.splitlines()[0])
@@ -167,8 +176,10 @@ class Trial:
         self.checked["counts as written"] += 1
 
     def check_final_counts(self):
-        # The exported text spells out each use of a load that these have merged.
-        prepared = not self.has_applied("--cse", "--canonicalize") and self.get_prepared()
+        # The exported text spells out each use of a load that several expressions share.
+        shares_loads = self.has_applied("--cse", "--canonicalize") or (
+            self.has_applied("--split-array-axis") and self.has_applied("--extract-subst"))
+        prepared = not shares_loads and self.get_prepared()
         if not prepared or not prepared.is_readable:
             return
         for report, run in zip(self.count(LARGEST_GROUP), self.runs, strict=True):
