@@ -67,6 +67,8 @@ private:
   std::optional<Expr> translateLength(AffineExpr length);
   LogicalResult declareLengths();
   void planUpdates(Block &block);
+  void addUpdates(const Phrase &phrase, ArrayRef<Value> arrays,
+                  const std::string &condition);
   void enterArguments();
   void exitArguments();
 
@@ -260,6 +262,19 @@ LogicalResult OffloadEmitter::declareLengths() {
   return success();
 }
 
+/// gcc's runtime aborts on the update of an empty array, so each has a test.
+void OffloadEmitter::addUpdates(const Phrase &phrase, ArrayRef<Value> arrays,
+                                const std::string &condition) {
+  for (Value array : arrays) {
+    SmallVector<std::string> tests;
+    if (!condition.empty())
+      tests.push_back(condition);
+    if (lengths[array].integer.value_or(0) <= 0)
+      tests.push_back(lengths[array].text + " > 0");
+    addDirective(phrase, array, llvm::join(tests, " && "));
+  }
+}
+
 /// The caller may have put arguments on the device already. Then the updates
 /// here take effect, and entering and leaving copy nothing.
 void OffloadEmitter::enterArguments() {
@@ -273,12 +288,12 @@ void OffloadEmitter::enterArguments() {
     onDevice = names.invent("on_device");
     code.add("const bool " + onDevice + " = " +
              llvm::join(mayBeZero, " > 0 && ") + " > 0;");
-    addDirective(updateHost, used, "!" + onDevice);
+    addUpdates(updateHost, used, "!" + onDevice);
   }
-  addDirective(updateHost, getArguments([&](Value array) {
-                 return usedOnHost.contains(array) && !launched.lookup(array);
-               }),
-               "");
+  addUpdates(updateHost, getArguments([&](Value array) {
+               return usedOnHost.contains(array) && !launched.lookup(array);
+             }),
+             "");
   Arrays copied, created;
   for (Value array : used) {
     unsigned position = cast<BlockArgument>(array).getArgNumber();
@@ -298,16 +313,16 @@ void OffloadEmitter::exitArguments() {
                  return launched.contains(array) && !launched.lookup(array);
                }),
                onDevice);
-  addDirective(updateDevice, getArguments([&](Value array) {
-                 return usedOnHost.lookup(array) && !launched.contains(array);
-               }),
-               "");
+  addUpdates(updateDevice, getArguments([&](Value array) {
+               return usedOnHost.lookup(array) && !launched.contains(array);
+             }),
+             "");
   if (!onDevice.empty())
-    addDirective(updateDevice, getArguments([&](Value array) {
-                   return launched.lookup(array) || (launched.contains(array) &&
-                                                     usedOnHost.lookup(array));
-                 }),
-                 "!" + onDevice);
+    addUpdates(updateDevice, getArguments([&](Value array) {
+                 return launched.lookup(array) ||
+                        (launched.contains(array) && usedOnHost.lookup(array));
+               }),
+               "!" + onDevice);
 }
 
 void OffloadEmitter::emitEpilogue() {

@@ -10,6 +10,7 @@
 // TARGET:        const bool on_device = x_length > 0 && n > 0;
 // TARGET:        #pragma omp target enter data map(to: x[0:x_length], y[0:n]) if(on_device)
 // ACC:           const int64_t x_length = n * 16;
+// ACC:           #pragma acc update if_present self(y[0:n]) if(!on_device && n > 0)
 // ACC:           #pragma acc enter data copyin(x[0:x_length], y[0:n]) if(on_device)
 // CHECK:         float *restrict mid = loopy_allocate(n, sizeof(float));
 // CHECK-NEXT:    if (mid) {
