@@ -1,1 +1,1 @@
-loopy_add_command(loopy-compile LoopyTools)
+loopy_add_command(loopy-compile LoopyCommandLimits)

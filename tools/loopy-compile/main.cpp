@@ -1,11 +1,11 @@
 // loopy-compile: runs passes on kernels, and writes a shared library and its C
 // header, or device code or source text.
 
+#include "Limits.h"
 #include "LoopyDialect/Conversion/LLVMCommon.h"
 #include "LoopyDialect/Target/Library/Compile.h"
 #include "LoopyDialect/Tools/CommandLine.h"
 #include "LoopyDialect/Tools/Driver.h"
-#include "LoopyDialect/Tools/Limits.h"
 #include "LoopyDialect/Transforms/TransformOps.h"
 #include "mlir/Pass/PassInstrumentation.h"
 #include "mlir/Pass/PassManager.h"

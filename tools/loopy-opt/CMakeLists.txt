@@ -1,1 +1,1 @@
-loopy_add_command(loopy-opt LoopyTools)
+loopy_add_command(loopy-opt LoopyCommandLimits)

@@ -1,8 +1,8 @@
 // loopy-opt: mlir-opt with the loopy dialect, its passes and `.knl` input.
 
+#include "Limits.h"
 #include "LoopyDialect/Tools/CommandLine.h"
 #include "LoopyDialect/Tools/Driver.h"
-#include "LoopyDialect/Tools/Limits.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"

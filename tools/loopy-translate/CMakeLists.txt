@@ -1,1 +1,1 @@
-loopy_add_command(loopy-translate LoopyTools)
+loopy_add_command(loopy-translate LoopyCommandLimits)

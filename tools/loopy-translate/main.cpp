@@ -1,9 +1,9 @@
 // loopy-translate: turns `.knl` files into the loopy dialect, and back.
 
+#include "Limits.h"
 #include "LoopyDialect/Target/KernelFile.h"
 #include "LoopyDialect/Tools/CommandLine.h"
 #include "LoopyDialect/Tools/Driver.h"
-#include "LoopyDialect/Tools/Limits.h"
 #include "mlir/IR/AsmState.h"
 #include "mlir/Support/ToolUtilities.h"
 #include "llvm/Support/CommandLine.h"

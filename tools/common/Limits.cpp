@@ -1,6 +1,6 @@
 // The limits that only a command can set.
 
-#include "LoopyDialect/Tools/Limits.h"
+#include "Limits.h"
 #include "LoopyDialect/Tools/Driver.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Support/FileUtilities.h"

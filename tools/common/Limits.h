@@ -1,8 +1,8 @@
 // The limits that only a command can set: they guard upstream's code, which
 // cannot be stopped from outside without ending the process.
 
-#ifndef LOOPYDIALECT_TOOLS_LIMITS_H
-#define LOOPYDIALECT_TOOLS_LIMITS_H
+#ifndef LOOPY_TOOLS_COMMON_LIMITS_H
+#define LOOPY_TOOLS_COMMON_LIMITS_H
 
 #include "llvm/Support/MemoryBuffer.h"
 
