@@ -47,7 +47,7 @@ function(loopy_export target name)
   endif()
 endfunction()
 
-# Upstream's headers take ten times longer to parse than a typical source file.
+# Upstream's headers and the generated ops take ten times longer to parse than a typical source file.
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/Precompiled.cpp CONTENT "")
 add_library(LoopyPrecompiled OBJECT ${PROJECT_BINARY_DIR}/Precompiled.cpp)
 loopy_use_mlir(LoopyPrecompiled)
@@ -60,7 +60,9 @@ target_precompile_headers(LoopyPrecompiled PRIVATE
   <mlir/Dialect/MemRef/IR/MemRef.h> <mlir/Dialect/SCF/IR/SCF.h>
   <mlir/Dialect/Vector/IR/VectorOps.h> <mlir/IR/DialectImplementation.h>
   <mlir/IR/IRMapping.h> <mlir/IR/Matchers.h> <mlir/Pass/Pass.h> <mlir/Pass/PassManager.h>
-  <mlir/Transforms/DialectConversion.h>)
+  <mlir/Dialect/SPIRV/IR/SPIRVOps.h> <mlir/Transforms/DialectConversion.h>
+  <LoopyDialect/Dialect/Loopy.h> <LoopyDialect/Polyhedral/Isl.h>)
+add_dependencies(LoopyPrecompiled LoopyIncGen)
 
 function(loopy_configure_target target)
   target_link_libraries(${target} PUBLIC ${ARGN})
