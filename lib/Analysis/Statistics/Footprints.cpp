@@ -24,16 +24,19 @@ static Estimate uniteFootprints(KernelSets &sets, ArrayRef<Access> accesses) {
           first.isExact && second.isExact};
 }
 
-/// Groups accesses by their subscripts on the axes where all are constant. No
-/// two groups share an element.
-static std::map<SmallVector<int64_t>, SmallVector<Access>>
-groupByConstants(ArrayRef<Access> accesses) {
-  auto constantAxes = llvm::filter_to_vector(
+static SmallVector<size_t> findConstantAxes(ArrayRef<Access> accesses) {
+  return llvm::filter_to_vector<6>(
       llvm::seq(accesses.front().indices.size()), [&](size_t axis) {
         return llvm::all_of(accesses, [&](const Access &access) {
           return getConstantIntValue(access.indices[axis]).has_value();
         });
       });
+}
+
+/// Groups accesses by their subscripts on the axes where all are constant. No
+/// two groups share an element.
+static std::map<SmallVector<int64_t>, SmallVector<Access>>
+groupByConstants(ArrayRef<Access> accesses, ArrayRef<size_t> constantAxes) {
   std::map<SmallVector<int64_t>, SmallVector<Access>> groups;
   for (const Access &access : accesses) {
     SmallVector<int64_t> key;
@@ -66,11 +69,19 @@ Count countDistinctElements(ArrayRef<Access> accesses, PointCounter &points,
                             Executions &executions) {
   Count elements;
   if (llvm::all_equal(llvm::map_range(
-          accesses, [](const Access &access) { return access.isLinear; })))
-    for (const auto &group : groupByConstants(accesses))
-      elements += points.count(uniteFootprints(points.getSets(), group.second));
-  else
+          accesses, [](const Access &access) { return access.isLinear; }))) {
+    SmallVector<size_t> constantAxes = findConstantAxes(accesses);
+    for (const auto &group : groupByConstants(accesses, constantAxes)) {
+      // Without those axes, most groups are a set that has been counted before.
+      Estimate part = uniteFootprints(points.getSets(), group.second);
+      for (size_t axis : llvm::reverse(constantAxes))
+        part.set = isl::own(
+            isl_set_project_out(part.set.release(), isl_dim_set, axis, 1));
+      elements += points.count(part);
+    }
+  } else {
     elements.precision = Precision::Unknown;
+  }
   if (elements.precision == Precision::Exact)
     return elements;
 
