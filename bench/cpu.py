@@ -131,7 +131,8 @@ class Contests:
         values, _ = problem("sgemm", TUNED_SGEMM_SIZE)
         ours = self.tuned_call("sgemm", values)
         check("sgemm", values["c"], values["a"] @ values["b"])
-        blas = np.show_config("dicts")["Build Dependencies"]["blas"]
+        describe: Callable[..., Any] = np.show_config  # NumPy 1's stubs lack the argument.
+        blas = describe("dicts")["Build Dependencies"]["blas"]
         print(f"CPU schedule against {blas['name']} {blas['version']}")
         theirs = timer(lambda: np.matmul(values["a"], values["b"], out=values["c"]))
         report(f"sgemm, size {TUNED_SGEMM_SIZE}", *self.race(timer(ours), theirs))
