@@ -38,6 +38,8 @@ public:
       llvm::report_fatal_error(what + " " + error);
   }
 
+  void forgetErrors() { error.clear(); }
+
   /// Passes on whether a step has succeeded.
   bool step(bool hasSucceeded) {
     require(hasSucceeded == error.empty(), "result and diagnostics disagree");

@@ -18,6 +18,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   llvm::raw_string_ostream stream(printed);
   module->print(stream);
   session.require(bool(parse(printed)), "printed IR does not parse");
+  // Upstream's lexer can report an error in text that then parses.
+  session.forgetErrors();
   session.exportAndLower(*module);
   return 0;
 }

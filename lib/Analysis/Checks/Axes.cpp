@@ -70,6 +70,10 @@ static LogicalResult checkUse(InstructionOp instruction,
 static LogicalResult checkGroupReduction(GroupReduceOp reduce,
                                          const Grid &grid) {
   auto instruction = cast<InstructionOp>(reduce->getParentOp());
+  if (!instruction.getPartial())
+    return emitError(reduce.getLoc())
+           << "a reduction across a group leaves out its axes, so its "
+              "instruction must be marked 'partial'";
   for (const Grid::Axis &axis : grid.getAxes()) {
     if (!axis.isLocal())
       continue;
@@ -107,10 +111,9 @@ LogicalResult KernelChecker::checkAxes(LaunchOp launch, const Grid &grid) {
     for (const Grid::Axis &axis : grid.getAxes())
       if (failed(checkUse(instruction, axis)))
         return failure();
-    if (instruction.getPartial())
-      for (auto reduce : instruction.getBody()->getOps<GroupReduceOp>())
-        if (failed(checkGroupReduction(reduce, grid)))
-          return failure();
+    for (auto reduce : instruction.getBody()->getOps<GroupReduceOp>())
+      if (failed(checkGroupReduction(reduce, grid)))
+        return failure();
   }
   return success();
 }

@@ -170,7 +170,7 @@ std::string CEmitter::getLoopClauses(Operation *loop, size_t depth) {
       depth > 1 ? " collapse(" + std::to_string(depth) + ")" : "";
   if (accumulators.empty())
     return clauses;
-  for (Value array : getAccessedArrays(loop).keys()) {
+  for (auto [array, isWritten] : getAccessedArrays(loop)) {
     // The lanes of an inner loop reach different elements of an array.
     StringRef symbol = accumulators.lookup(array);
     if (!symbol.empty() &&
