@@ -198,6 +198,25 @@ bool areTriviallyDisjoint(const Access &a, const Access &b) {
   return false;
 }
 
+static bool subscriptUses(const Access &access, Value iname) {
+  auto uses = [&](Operation *op) {
+    return llvm::is_contained(op->getOperands(), iname);
+  };
+  return llvm::is_contained(access.indices, iname) ||
+         llvm::any_of(expressionOps(access.indices), uses);
+}
+
+bool isPrivateTo(InameOp iname, const Access &write) {
+  VariableOp variable = write.variable;
+  std::optional<AddressSpace> space = variable.getSpace();
+  if (!variable.isTemporary() || iname.isSequential())
+    return false;
+  if (space && iname.isHardware())
+    return iname.isGroup() ? space != AddressSpace::Global
+                           : space == AddressSpace::Private;
+  return !subscriptUses(write, iname);
+}
+
 isl::Set sameIteration(KernelSets &sets, ValueRange inames) {
   isl::Set same = sets.universe();
   for (Value iname : inames)

@@ -16,8 +16,11 @@ StoreOp KernelSets::soleStore(VariableOp variable, ValueRange inames) {
   auto [entry, isNew] = soleStores.try_emplace(variable);
   if (isNew && variable.isTemporary() && variable.getRank() == 0 &&
       !variable.getBaseStorage()) {
-    auto writers = llvm::filter_to_vector(variable->getUsers(),
-                                          llvm::IsaPred<StoreOp, SubarrayOp>);
+    // A pass may hold the body of an instruction outside the kernel.
+    auto writers =
+        llvm::filter_to_vector(variable->getUsers(), [](Operation *user) {
+          return isa<StoreOp, SubarrayOp>(user) && user->getParentOp();
+        });
     if (writers.size() == 1)
       entry->second = dyn_cast<StoreOp>(writers[0]);
   }

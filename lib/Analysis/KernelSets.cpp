@@ -11,12 +11,16 @@ using isl::own;
 
 KernelSets::KernelSets(KernelOp kernel) : kernel(kernel) { refresh(); }
 
+void KernelSets::forgetExpressions() {
+  knownValues.clear();
+  soleStores.clear();
+}
+
 void KernelSets::refresh() {
   order.reset();
   homes.clear();
   knownInstances.clear();
-  knownValues.clear();
-  soleStores.clear();
+  forgetExpressions();
   knownAssumptions = {};
   for (DomainOp domain : kernel.getOps<DomainOp>())
     for (Value iname : domain.getInames())

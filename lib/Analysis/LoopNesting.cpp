@@ -86,4 +86,18 @@ isl::Set LoopNesting::happensBefore(const Access &a, const Access &b) {
   return before;
 }
 
+isl::Set LoopNesting::wouldHappenBefore(const Access &a, const Access &b) {
+  InstructionOp instruction = a.instruction;
+  if (instruction != b.instruction)
+    return sets.nothing();
+  SmallVector<Value> same, parallel;
+  for (Value value : instruction.getWithin()) {
+    InameOp iname = asIname(value);
+    bool isApart =
+        iname.isSequential() || isPrivateTo(iname, a.isWrite ? a : b);
+    (isApart ? same : parallel).push_back(value);
+  }
+  return sameIteration(sets, same) & earlierIteration(sets, sort(parallel));
+}
+
 } // namespace mlir::loopy

@@ -35,10 +35,14 @@ Witness::Witness(KernelSets &sets, const isl::Set &set) : sets(sets) {
   });
   int axes = isl_set_dim(set.get(), isl_dim_set);
   isl::Set rest = isl::toDimensions(set, used);
+  auto fix = [&](int position) {
+    sets.getContext().renewBudget();
+    return fixNearZero(rest, position);
+  };
   for (auto [position, parameter] : llvm::enumerate(used))
-    parameters.emplace_back(parameter, fixNearZero(rest, axes + position));
+    parameters.emplace_back(parameter, fix(axes + position));
   for (int axis = 0; axis < axes; ++axis)
-    subscripts.push_back(fixNearZero(rest, axis));
+    subscripts.push_back(fix(axis));
 }
 
 std::string Witness::iteration(ValueRange inames, unsigned copy) const {

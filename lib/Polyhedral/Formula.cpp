@@ -15,6 +15,7 @@ struct Atom::Node {
   std::vector<Formula> operands;
   bool dependsOnVariable;
   std::string key;
+  size_t size = 1;
 };
 
 Atom::Atom(Node contents) : node(std::make_shared<Node>(std::move(contents))) {}
@@ -33,6 +34,7 @@ Atom::Atom(Kind kind, std::vector<Formula> operands) {
       key << coefficient;
     }
     key << ',';
+    contents.size += operand.getSize();
   }
   key << '{' << static_cast<int>(kind) << ':' << contents.key.size() << '}';
   node = std::make_shared<Node>(std::move(contents));
@@ -79,6 +81,14 @@ Formula operator*(const Formula &lhs, const Formula &rhs) {
       product.addTerm(factors, leftCoefficient * rightCoefficient);
     }
   return product;
+}
+
+size_t Formula::getSize() const {
+  size_t size = terms.size();
+  for (const Monomial &monomial : llvm::make_first_range(terms))
+    for (const Atom &factor : monomial)
+      size += factor.node->size;
+  return size;
 }
 
 Fraction Formula::getCoefficient(const Monomial &monomial) const {

@@ -30,13 +30,33 @@ struct Text {
 constexpr size_t maxRewrittenTerms = 64;
 /// Factors `x - k` are looked for up to this magnitude of `k`.
 constexpr int64_t maxRoot = 8;
+/// No part of a larger formula is rewritten: nobody reads it, and each level of
+/// nesting would multiply the work.
+constexpr size_t maxRewrittenSize = 2000;
+
+class Printer {
+public:
+  explicit Printer(bool rewrites) : rewrites(rewrites) {}
+
+  Text print(const Formula &formula);
+
+private:
+  std::string printList(ArrayRef<Formula> operands, StringRef separator,
+                        Binding required);
+  std::string printComparison(const Formula &value, bool isEquality);
+  std::string printFloor(const Formula &value);
+  Text printAtom(const Atom &atom);
+  Text printSum(const Formula &formula);
+  Text printFactored(const Formula &formula);
+
+  bool rewrites;
+  std::map<Atom, Text> atomTexts;
+};
 
 } // namespace
 
-static Text print(const Formula &formula);
-
-static std::string printList(ArrayRef<Formula> operands, StringRef separator,
-                             Binding required) {
+std::string Printer::printList(ArrayRef<Formula> operands, StringRef separator,
+                               Binding required) {
   return llvm::join(llvm::map_to_vector(operands,
                                         [&](const Formula &operand) {
                                           return print(operand).at(required);
@@ -46,7 +66,7 @@ static std::string printList(ArrayRef<Formula> operands, StringRef separator,
 
 /// Prints `value >= 0` or `value == 0` without minus signs where possible, and
 /// with a constant on the right.
-static std::string printComparison(const Formula &value, bool isEquality) {
+std::string Printer::printComparison(const Formula &value, bool isEquality) {
   Formula larger, smaller;
   for (const auto &[monomial, coefficient] : value.getTerms())
     if (!monomial.empty())
@@ -61,7 +81,7 @@ static std::string printComparison(const Formula &value, bool isEquality) {
                    isEquality ? " == " : " >= ", Binding::Sum);
 }
 
-static std::string printFloor(const Formula &value) {
+std::string Printer::printFloor(const Formula &value) {
   Fraction constant = value.getConstantTerm();
   BigInt divisor = value.getContent().den;
   if (constant == Fraction(divisor - 1, divisor))
@@ -69,7 +89,7 @@ static std::string printFloor(const Formula &value) {
   return "floor(" + print(value).text + ")";
 }
 
-static Text printAtom(const Atom &atom) {
+Text Printer::printAtom(const Atom &atom) {
   ArrayRef<Formula> operands = atom.getOperands();
   switch (atom.getKind()) {
   case Kind::Symbol:
@@ -123,12 +143,18 @@ static Text printProduct(const Fraction &magnitude, ArrayRef<Text> factors) {
 }
 
 /// Prints term by term, starting with a positive one: `16 - n`.
-static Text printSum(const Formula &formula) {
+Text Printer::printSum(const Formula &formula) {
+  auto textOf = [&](const Atom &atom) {
+    auto known = atomTexts.find(atom);
+    if (known == atomTexts.end())
+      known = atomTexts.emplace(atom, printAtom(atom)).first;
+    return known->second;
+  };
   SmallVector<std::pair<bool, Text>> terms;
   for (const auto &[monomial, coefficient] : formula.getTerms())
-    terms.emplace_back(coefficient > 0,
-                       printProduct(abs(coefficient),
-                                    llvm::map_to_vector(monomial, printAtom)));
+    terms.emplace_back(
+        coefficient > 0,
+        printProduct(abs(coefficient), llvm::map_to_vector(monomial, textOf)));
   if (terms.empty())
     return {"0", Binding::Primary};
   auto *first = llvm::find_if(terms, [](auto &term) { return term.first; });
@@ -162,7 +188,7 @@ static bool divideByRoot(Formula &formula, const Atom &atom, int64_t root) {
 }
 
 /// Takes out the content and the linear factors: `n*(n - 1)*(n - 2)/6`.
-static Text printFactored(const Formula &formula) {
+Text Printer::printFactored(const Formula &formula) {
   Fraction content = formula.getContent();
   Formula rest = formula / content;
   std::set<Atom> atoms;
@@ -197,8 +223,10 @@ static Formula multiplyOut(const Formula &formula) {
   return sum;
 }
 
-static Text print(const Formula &formula) {
+Text Printer::print(const Formula &formula) {
   Text best = printSum(formula);
+  if (!rewrites)
+    return best;
   auto consider = [&](Text text) {
     if (text.text.size() <= best.text.size())
       best = std::move(text);
@@ -219,6 +247,8 @@ static Text print(const Formula &formula) {
   return best;
 }
 
-std::string Formula::str() const { return print(*this).text; }
+std::string Formula::str() const {
+  return Printer(getSize() <= maxRewrittenSize).print(*this).text;
+}
 
 } // namespace mlir::loopy

@@ -10,6 +10,8 @@ namespace mlir::loopy {
 
 using Kind = Atom::Kind;
 
+static constexpr size_t maxWork = 100'000;
+
 bool isAffine(const Formula &formula) {
   return formula.getDegree() <= 1 && !formula.find([](const Atom &atom) {
     return atom.getKind() != Kind::Symbol &&
@@ -54,7 +56,13 @@ FormulaSets::FormulaSets(const isl::Set &known)
     getParameter(isl_set_get_dim_name(context.get(), isl_dim_param, i));
 }
 
+void FormulaSets::spend(size_t work) {
+  spent += work;
+  failed |= spent > maxWork;
+}
+
 void FormulaSets::reset() {
+  spent = 0;
   failed = false;
   isl_ctx_reset_error(getIsl());
   isl_ctx_reset_operations(getIsl());

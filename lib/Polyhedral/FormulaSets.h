@@ -47,6 +47,8 @@ public:
 
   void fail() { failed = true; }
   bool hasFailed() const { return failed; }
+  /// Counts work on formulas, by their size, and fails past a limit.
+  void spend(size_t work);
   /// Starts a new query, with a full budget.
   void reset();
 
@@ -58,6 +60,7 @@ private:
 
   isl::Set context;
   llvm::StringMap<Atom> parameters;
+  size_t spent = 0;
   bool failed = false;
 };
 

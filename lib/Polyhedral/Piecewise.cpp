@@ -14,8 +14,8 @@ using Kind = Atom::Kind;
 
 /// A formula with more pieces is left as a sum of conditional terms.
 constexpr size_t maxPieces = 24;
-/// So is one whose splitting has to rewrite more terms than this.
-constexpr size_t maxRewrittenTerms = 5000;
+/// So is one whose splitting has to rewrite more than this, by `getSize`.
+constexpr size_t maxRewritten = 50'000;
 /// Two polynomials are compared value by value on a piece up to this wide.
 constexpr int64_t maxThinWidth = 4;
 
@@ -45,7 +45,7 @@ private:
 
   FormulaSets &sets;
   std::vector<Piece> pieces;
-  size_t numLeaves = 0, numRewrittenTerms = 0;
+  size_t numLeaves = 0, rewritten = 0;
 };
 
 } // namespace
@@ -106,8 +106,8 @@ bool PiecewiseFormula::splitOn(const Atom &condition, const isl::Set &domain,
 bool PiecewiseFormula::split(const Formula &value, const isl::Set &domain) {
   if (sets.isEmpty(domain))
     return !sets.hasFailed();
-  numRewrittenTerms += value.getTerms().size();
-  if (numRewrittenTerms > maxRewrittenTerms)
+  rewritten += value.getSize();
+  if (rewritten > maxRewritten)
     return false;
   if (std::optional<Atom> condition = findCondition(value))
     return splitOn(*condition, domain, value.replace(*condition, 1),

@@ -253,7 +253,8 @@ Formula Summation::splitForUnitCoefficients(const Atom &summed,
 }
 
 Formula Summation::evaluate(PolytopeSum sum) {
-  if (infinite || !sum.normalize())
+  sets.spend(sum.weight.getSize() + sum.constraints.size());
+  if (infinite || sets.hasFailed() || !sum.normalize())
     return 0;
   bool isConstantInterval =
       sum.variables.size() <= 1 &&

@@ -69,7 +69,7 @@ FailureOr<KernelStatistics> gatherStatistics(KernelOp kernel,
     markSelection(*scratch, options.within);
     counting.within = isMarked;
   }
-  if (failed(prepareKernel(copy)))
+  if (failed(prepareKernel(copy, Races::Ignore)))
     return failure();
   bool isLinear = tryToLinearize(copy);
 

@@ -58,6 +58,10 @@ bool haveSameAxes(const Access &a, const Access &b);
 /// Whether constant subscripts show, without isl, that they never conflict.
 bool areTriviallyDisjoint(const Access &a, const Access &b);
 
+/// Whether each iteration of the parallel `iname` has its own copy of what
+/// `write` writes.
+bool isPrivateTo(InameOp iname, const Access &write);
+
 /// Pairs of instances that agree on `inames`.
 isl::Set sameIteration(KernelSets &sets, ValueRange inames);
 /// Pairs in which copy 0 comes before copy 1 in the nested loops `inames`.

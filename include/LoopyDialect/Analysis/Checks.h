@@ -31,6 +31,9 @@ public:
   LogicalResult checkRaces(LaunchOp launch, const Grid &grid);
   /// Nothing reads from its own copy of a temporary what went to another copy.
   LogicalResult checkCopies(LaunchOp launch, const Grid &grid);
+  /// No reduction in `instruction` reads what it stores in an earlier iteration
+  /// of a parallel iname. This one runs before reductions are realized.
+  LogicalResult checkReductionInputs(InstructionOp instruction);
 
   /// Reports that `what` cannot be decided, unless the variable had a warning.
   void warnUndecided(const Access &access, const Twine &what,

@@ -34,6 +34,8 @@ public:
   InstructionOrder &getOrder();
   /// Forgets what is cached. Sets that were handed out stay valid.
   void refresh();
+  /// Enough of that after expressions were replaced by equal ones.
+  void forgetExpressions();
 
   /// The parameter for an iname or a variable handle. Other values of `copy`
   /// give further parameters, such as the same iname in a second instance.

@@ -25,6 +25,10 @@ public:
   /// happen before `b`. Hardware and lane inames order nothing: between two
   /// instructions all their instances are taken together.
   isl::Set happensBefore(const Access &a, const Access &b);
+  /// The pairs of instances of one instruction in which `a` would also happen
+  /// before `b`, were its parallel inames sequential. Taking the two into
+  /// separate instructions hides such a race instead of mending it.
+  isl::Set wouldHappenBefore(const Access &a, const Access &b);
 
 private:
   KernelSets &sets;

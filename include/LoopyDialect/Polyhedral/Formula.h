@@ -126,6 +126,9 @@ public:
   unsigned getDegree() const {
     return terms.empty() ? 0 : terms.begin()->first.size();
   }
+  /// The number of terms and factors at all depths: a measure of the work that
+  /// the formula makes.
+  size_t getSize() const;
   Fraction getConstantTerm() const { return getCoefficient(Monomial()); }
   Fraction getCoefficient(const Monomial &monomial) const;
   /// The positive number that leaves coprime integer coefficients when it is

@@ -7,11 +7,15 @@
 
 namespace mlir::loopy {
 
+/// What to do about a race that preparing a kernel would hide. Only a copy that
+/// is never run may ignore it.
+enum class Races { Refuse, Ignore };
+
 /// Settles what the user left open: inlines calls, expands rules, assigns
 /// `l.auto` axes, realizes reductions, gives each temporary an address space
 /// and gives private ones an axis for each lane iname. A second run changes
 /// nothing.
-LogicalResult prepareKernel(KernelOp kernel);
+LogicalResult prepareKernel(KernelOp kernel, Races races = Races::Refuse);
 
 /// Gives a prepared kernel its `loopy.schedule`, with local barriers, unless it
 /// has one. It does not look for races, so statistics work on a kernel that

@@ -3,7 +3,7 @@
 #ifndef LOOPYDIALECT_TRANSFORMS_REDUCTIONPASSES_H
 #define LOOPYDIALECT_TRANSFORMS_REDUCTIONPASSES_H
 
-#include "LoopyDialect/Dialect/Loopy.h"
+#include "LoopyDialect/Transforms/Prepare.h"
 #include "mlir/Pass/Pass.h"
 
 namespace mlir::loopy {
@@ -14,7 +14,7 @@ namespace mlir::loopy {
 
 /// Turns every reduction into an accumulator and the instructions that clear,
 /// update and read it. A failure may leave the kernel half changed.
-LogicalResult realizeReductions(KernelOp kernel);
+LogicalResult realizeReductions(KernelOp kernel, Races races = Races::Refuse);
 
 /// The same for the chosen reductions. A failure changes nothing.
 LogicalResult realizeReduction(KernelOp kernel,

@@ -112,9 +112,10 @@ bool CopyChecker::isLost(const Access &write, const Access &read,
   Estimate conflicts = findConflicts(sets, write, read);
   isl::Set pairs = conflicts.set & reads &
                    (sameIteration(sets, grid.getHostLoops()) - sameCopy);
-  if (areExempt(write, read) || isl::isEmpty(pairs) != isl::Answer::No)
+  isl::Answer isSafe = isl::isEmpty(pairs);
+  if (areExempt(write, read) || isSafe == isl::Answer::Yes)
     return false;
-  if (conflicts.isExact)
+  if (conflicts.isExact && isSafe == isl::Answer::No)
     return failed(reportLostWrite(sets, write, read, pairs));
   checker.warnUndecided(read,
                         "a value flows through it across a parallel iname",
@@ -159,7 +160,7 @@ bool CopyChecker::isMissed(const Access &write, const Access &read) {
     if (auto [first, last] = sets.constantBounds(iname);
         !usesAxisOf(read.instruction, iname) && first)
       same = same & isl::eq(sets.of(iname), sets.constant(*first));
-  return isl::isEmpty(stale) == isl::Answer::No &&
+  return isl::isEmpty(stale) != isl::Answer::Yes &&
          isLost(write, read, stale, same);
 }
 
@@ -187,7 +188,7 @@ LogicalResult CopyChecker::run() {
     if (read->isWrite)
       continue;
     isl::Set gaps = uncovered(coverage, *read);
-    bool hasGaps = isl::isEmpty(gaps) == isl::Answer::No;
+    bool hasGaps = isl::isEmpty(gaps) != isl::Answer::Yes;
     auto isFault = [&](const Access &write) {
       return (hasGaps && isLost(write, *read, gaps, sameCopy(write, *read))) ||
              (!isUniform && isMissed(write, *read));

@@ -18,8 +18,10 @@ LogicalResult KernelChecker::checkRace(const Access &a, const Access &b,
   if (areExempt(a, b))
     return success();
   Estimate conflicts = findConflicts(sets, a, b);
-  auto isIndependent = [](Value iname) {
-    return asIname(iname)->hasAttr(independentMark);
+  auto isIndependent = [&](Value iname) {
+    return asIname(iname)->hasAttr(independentMark) &&
+           InstructionOp(a.instruction).isWithin(iname) &&
+           InstructionOp(b.instruction).isWithin(iname);
   };
   if (!conflicts.isExact &&
       (warned.contains(b.variable) ||
@@ -61,6 +63,24 @@ LogicalResult KernelChecker::checkRace(const Access &a, const Access &b,
                          " sequential, write to another array, "
                          "or use a reduction or an atomic update");
   return error;
+}
+
+LogicalResult KernelChecker::checkReductionInputs(InstructionOp instruction) {
+  auto parallel = llvm::filter_to_vector(instruction.getWithin(), [](Value v) {
+    return !asIname(v).isSequential();
+  });
+  if (parallel.empty())
+    return success();
+  for (const Access &write : accesses.of(instruction))
+    for (const Access &read : accesses.of(instruction))
+      if (write.isWrite && read.op->getParentOfType<ReduceOp>() &&
+          VariableOp(read.variable).getStorageName() ==
+              VariableOp(write.variable).getStorageName() &&
+          !areTriviallyDisjoint(write, read) &&
+          failed(checkRace(write, read, parallel,
+                           nesting.wouldHappenBefore(write, read))))
+        return failure();
+  return success();
 }
 
 LogicalResult KernelChecker::checkRaces(LaunchOp launch, const Grid &grid) {

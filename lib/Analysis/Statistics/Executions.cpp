@@ -79,10 +79,12 @@ Executions::Executions(PointCounter &points) : points(points) {
     schedule.walk([&](RunOp run) {
       launches[run.getInstructionOp()] = run->getParentOfType<LaunchOp>();
     });
-  for (InstructionOp instruction : kernel.getOps<InstructionOp>())
+  for (InstructionOp instruction : kernel.getOps<InstructionOp>()) {
+    hasPartial |= instruction.getPartial();
     for (Value iname : instruction.getWithin())
       if (asIname(iname).isHardware())
         hardwareInames[launches.lookup(instruction)].insert(iname);
+  }
 }
 
 /// An iname is the position along its axis plus its least value, so the axis
@@ -103,6 +105,10 @@ Count Executions::getAxisExtent(ArrayRef<Value> inames,
     positions = positions | PointCounter::withoutInames(
                                 isl::toDimensions(reached, sets.id(iname, 2)));
   }
+  if (asIname(inames[0]).isLocal() && hasPartial)
+    positions = positions | isl::toDimensions(isl::eq(sets.of(inames[0], 2),
+                                                      sets.constant(0)),
+                                              sets.id(inames[0], 2));
   if (asIname(inames[0]).isLocal())
     if (std::optional<int64_t> last =
             isl::toInteger(isl::greatest(positions & sets.assumptions())))

@@ -48,6 +48,8 @@ private:
   Count countInstances(InstructionOp instruction, Granularity granularity);
 
   PointCounter &points;
+  /// Whether something runs even in a work group whose inames have no points.
+  bool hasPartial = false;
   /// Both use null for the one launch of a kernel without a schedule.
   DenseMap<Operation *, Operation *> launches;
   std::map<Operation *, SetVector<Value>> hardwareInames;

@@ -90,7 +90,7 @@ LogicalResult addWork(ModuleOp module, Signatures &signatures) {
     auto kernel = symbols.lookup<KernelOp>(signature.name);
     if (!kernel)
       continue;
-    if (failed(prepareKernel(kernel)))
+    if (failed(prepareKernel(kernel, Races::Ignore)))
       return failure();
     StatisticsAnalysis analysis(kernel);
     Count flops = analysis.countFlops(), bytes = analysis.countFootprintBytes();

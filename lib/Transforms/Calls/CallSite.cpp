@@ -170,7 +170,10 @@ LogicalResult CallSite::adoptAssumption(AssumeOp fact) {
     return refuse() << "its assumptions never hold";
   isl::Set broken =
       isl::projectOut(calls.set - holds, sets.ids(caller.getWithin()));
-  if (isl::isEmpty(broken) == isl::Answer::No) {
+  isl::Answer isKept = isl::isEmpty(broken);
+  if (isKept == isl::Answer::GaveUp)
+    return refuse() << "isl gave up on its assumptions";
+  if (isKept == isl::Answer::No) {
     OpBuilder builder = additions.declare();
     sets.createAssumption(builder, call.getLoc(),
                           isl::coalesce(sets.universe() - broken));

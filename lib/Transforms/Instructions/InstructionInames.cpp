@@ -105,6 +105,59 @@ static bool writesShared(KernelSets &sets, InstructionOp op, InameOp iname) {
   });
 }
 
+static SetVector<Value> inputsOf(KernelSets &sets, InstructionOp op) {
+  SetVector<Value> inputs = readVariables(op);
+  inputs.insert_range(sets.dataParameters(loopsOf(op).getArrayRef()));
+  return inputs;
+}
+
+/// Whether `iname` has the same values in all iterations of `op`.
+static bool hasOneRange(KernelSets &sets, InstructionOp op, Value iname) {
+  SmallVector<Value> loops = op.getWithin();
+  isl::Set product =
+      sets.instances(loops) & sets.instances(iname) & sets.assumptions();
+  loops.push_back(iname);
+  return isl::isSubset(product, sets.instances(loops)) == isl::Answer::Yes;
+}
+
+/// Whether what `op` writes may be needed after its own iteration.
+static bool outlivesIteration(InstructionOp op) {
+  auto isSameIteration = [&](Operation *user) {
+    auto other = user->getParentOfType<InstructionOp>();
+    return other && isa<StoreOp>(user) == (other == op) &&
+           llvm::all_of(op.getWithin(),
+                        [&](Value loop) { return other.isWithin(loop); });
+  };
+  return op.getCondition() || llvm::any_of(writtenVariables(op), [&](Value v) {
+           return !llvm::all_of(v.getUsers(), isSameIteration);
+         });
+}
+
+/// A work-item runs what is within `iname` only while it is in range. This
+/// moves those of `joining` to `outside` whose values it would otherwise miss.
+static void keepValuesWhole(KernelSets &sets, Value iname,
+                            SmallVector<InstructionOp> &joining,
+                            SmallVector<InstructionOp> &outside) {
+  auto moveIf = [&](auto test) {
+    auto *rest = std::stable_partition(joining.begin(), joining.end(),
+                                       std::not_fn(test));
+    outside.append(rest, joining.end());
+    joining.erase(rest, joining.end());
+  };
+  moveIf([&](InstructionOp op) {
+    return outlivesIteration(op) && !hasOneRange(sets, op, iname);
+  });
+  DenseSet<Value> needed;
+  for (size_t next = 0; next < outside.size();) {
+    while (next < outside.size())
+      needed.insert_range(inputsOf(sets, outside[next++]));
+    moveIf([&](InstructionOp op) {
+      return llvm::any_of(writtenVariables(op),
+                          [&](Value v) { return needed.contains(v); });
+    });
+  }
+}
+
 LogicalResult
 addInamesForUnusedHwAxes(KernelOp kernel,
                          const AddInamesForUnusedHwAxesOptions &options) {
@@ -142,7 +195,7 @@ addInamesForUnusedHwAxes(KernelOp kernel,
           if (access.isWrite && !isSharedAlong(access, iname))
             copies.insert(VariableOp(access.variable));
     auto isCopy = [&](Value variable) { return copies.contains(variable); };
-    SmallVector<InstructionOp> repeated;
+    SmallVector<InstructionOp> repeated, joining, outside;
     for (InstructionOp op : *matched) {
       if (op.getBody()->empty() || op.getBarrier() ||
           llvm::any_of(loopsOf(op),
@@ -158,10 +211,18 @@ addInamesForUnusedHwAxes(KernelOp kernel,
       if (isSettled && isInLaunch && !isShared &&
           llvm::none_of(writtenVariables(op), isCopy) &&
           llvm::none_of(readVariables(op), isCopy))
-        additions.emplace_back(op, iname);
+        joining.push_back(op);
       else
-        partial.push_back(op);
+        outside.push_back(op);
     }
+    for (InstructionOp op : kernel.getOps<InstructionOp>())
+      if (op.getPartial() && !op.isWithin(iname) &&
+          !llvm::is_contained(*matched, op))
+        outside.push_back(op);
+    keepValuesWhole(sets, iname, joining, outside);
+    for (InstructionOp op : joining)
+      additions.emplace_back(op, iname);
+    llvm::append_range(partial, outside);
     if (failed(checkRepeatable(kernel, repeated, iname.getResult(),
                                "adding the iname '" + iname.getName() + "'")))
       return failure();

@@ -55,7 +55,9 @@ LogicalResult tagArrayAxes(KernelOp kernel,
     layouts.push_back(*layout);
   }
 
-  if (isl::isSubset(sets.assumptions(), needed) == isl::Answer::No) {
+  if (!needed)
+    return emitError(kernel.getLoc()) << "isl gave up on the strides";
+  if (isl::isSubset(sets.assumptions(), needed) != isl::Answer::Yes) {
     OpBuilder builder = Additions(kernel).declare();
     sets.createAssumption(builder, kernel.getLoc(), needed);
   }

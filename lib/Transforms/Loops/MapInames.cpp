@@ -22,7 +22,7 @@ using isl::own;
 /// The most new inames whose orders are all tried.
 static constexpr size_t maxPermuted = 5;
 
-/// Refuses tagged inames, and reductions or sweeps over only some of them.
+/// Refuses tagged inames, and reductions over only some of them.
 static LogicalResult checkReplaceable(KernelOp kernel, ValueRange inames,
                                       const Twine &action) {
   for (Value iname : inames) {
@@ -34,19 +34,15 @@ static LogicalResult checkReplaceable(KernelOp kernel, ValueRange inames,
       error.attachNote() << "remove the tag with --untag-inames first";
       return error;
     }
-    for (OpOperand &use : iname.getUses()) {
-      Operation *user = use.getOwner();
-      if (!isa<ReduceOp, SubarrayOp>(user) || isValueUse(use))
-        continue;
-      auto part = dyn_cast<SubarrayOp>(user);
-      ValueRange loops = part ? part.getSwept() : user->getOperands();
-      if (!llvm::all_of(inames,
-                        [&](Value v) { return llvm::is_contained(loops, v); }))
-        return emitError(user->getLoc())
-               << action << " is not possible: this "
-               << (part ? "sub-array sweeps" : "reduction runs over")
-               << " only some of them";
-    }
+    for (OpOperand &use : iname.getUses())
+      if (auto reduce = dyn_cast<ReduceOp>(use.getOwner());
+          reduce && !llvm::all_of(inames, [&](Value v) {
+            return llvm::is_contained(reduce.getInames(), v);
+          }))
+        return emitError(reduce.getLoc())
+               << action
+               << " is not possible: this reduction runs over only some of "
+                  "them";
   }
   return success();
 }

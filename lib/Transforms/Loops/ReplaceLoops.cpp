@@ -78,8 +78,42 @@ static isl::Set mergeHomes(KernelSets &sets, ArrayRef<DomainOp> homes,
   return isProduct ? alone : all;
 }
 
+/// The values of a swept iname are the subscripts that the function sees, so
+/// they may be shifted but not arranged in another way.
+static LogicalResult checkSweeps(KernelSets &sets, ValueRange from,
+                                 ValueRange to, const isl::Set &relation) {
+  auto isShift = [&] {
+    if (from.size() != 1 || to.size() != 1)
+      return false;
+    auto distance = [&](unsigned copy) {
+      return sets.of(to[0], copy) - sets.of(from[0], copy);
+    };
+    isl::Set other = sets.rename(sets.rename(relation, from, 1), to, 1);
+    return isl::isSubset(relation & other, isl::eq(distance(0), distance(1))) ==
+           isl::Answer::Yes;
+  };
+  for (Value iname : from)
+    for (OpOperand &use : iname.getUses())
+      if (isa<SubarrayOp>(use.getOwner()) && !isValueUse(use) && !isShift()) {
+        InFlightDiagnostic error = emitError(use.getOwner()->getLoc());
+        error << "cannot rearrange '" << nameOf(iname).rtrim('\'')
+              << "', because it sweeps this sub-array";
+        error.attachNote() << "transform the loops of the function, or inline "
+                              "it with --inline-callable-kernel";
+        return error;
+      }
+  return success();
+}
+
 LogicalResult replaceLoops(KernelSets &sets, ValueRange from, ValueRange to,
                            const isl::Set &relation, FormerValue build) {
+  auto eraseNew = [&] {
+    for (Value iname : to)
+      iname.getDefiningOp()->erase();
+    return failure();
+  };
+  if (failed(checkSweeps(sets, from, to, relation)))
+    return eraseNew();
   SetVector<DomainOp> homes, nested;
   for (Value iname : from)
     homes.insert(sets.domainOf(iname));
@@ -101,9 +135,8 @@ LogicalResult replaceLoops(KernelSets &sets, ValueRange from, ValueRange to,
          isl::gist(eliminate(sets, sets.domain(domain) & relation, from),
                    eliminate(sets, relation, from))});
   if (!merged || !areComputed(edits)) {
-    for (Value iname : to)
-      iname.getDefiningOp()->erase();
-    return reportHardDomain(sets.getKernel(), from);
+    (void)reportHardDomain(sets.getKernel(), from);
+    return eraseNew();
   }
 
   if (homes.size() > 1) {

@@ -30,7 +30,7 @@ static bool isUnprepared(KernelOp kernel) {
   return found.wasInterrupted();
 }
 
-LogicalResult prepareKernel(KernelOp kernel) {
+LogicalResult prepareKernel(KernelOp kernel, Races races) {
   if (ScheduleOp schedule = kernel.getSchedule();
       schedule && isUnprepared(kernel))
     return emitError(schedule.getLoc())
@@ -38,7 +38,8 @@ LogicalResult prepareKernel(KernelOp kernel) {
               "schedule yet";
   if (failed(inlineAllCalls(kernel)) || failed(expandAllRules(kernel)) ||
       failed(assignAutomaticAxes(kernel)) ||
-      failed(realizeReductions(kernel)) || failed(inferAddressSpaces(kernel)))
+      failed(realizeReductions(kernel, races)) ||
+      failed(inferAddressSpaces(kernel)))
     return failure();
   settleDataBounds(kernel);
   if (failed(privatizeLanes(kernel)))

@@ -1,5 +1,6 @@
 // Turns reductions into accumulators and plain instructions.
 
+#include "LoopyDialect/Analysis/Checks.h"
 #include "LoopyDialect/Analysis/InameRanges.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Dialect/Rules.h"
@@ -50,8 +51,32 @@ static LogicalResult checkAxes(KernelSets &sets, ReduceOp reduce) {
   return success();
 }
 
+/// Realizing puts a reduction and its store into separate instructions, where a
+/// race between them would pass for an order.
+static LogicalResult checkInputs(KernelOp kernel,
+                                 ArrayRef<InstructionOp> instructions) {
+  auto suspects = llvm::filter_to_vector(instructions, [](InstructionOp op) {
+    auto isRead = [read = readVariables(op)](Value target) {
+      return read.contains(target) || asVariable(target).getBaseStorage();
+    };
+    return llvm::any_of(writtenVariables(op), isRead) &&
+           !llvm::all_of(op.getWithin(),
+                         [](Value v) { return asIname(v).isSequential(); });
+  });
+  if (suspects.empty() || kernel.skipsCheck("races"))
+    return success();
+  KernelSets sets(kernel);
+  LoopNesting nesting(sets);
+  KernelAccesses accesses(sets);
+  KernelChecker checker(accesses, nesting);
+  return success(llvm::all_of(suspects, [&](InstructionOp op) {
+    return succeeded(checker.checkReductionInputs(op));
+  }));
+}
+
 /// Realizes the reductions of the instructions in `ids`, or of all if none.
-static LogicalResult realize(KernelOp kernel, ArrayRef<std::string> ids) {
+static LogicalResult realize(KernelOp kernel, ArrayRef<std::string> ids,
+                             Races races) {
   auto chosen = llvm::filter_to_vector(
       kernel.getOps<InstructionOp>(), [&](InstructionOp instruction) {
         return (ids.empty() ||
@@ -68,6 +93,8 @@ static LogicalResult realize(KernelOp kernel, ArrayRef<std::string> ids) {
         return failure();
     eraseUnusedRules(kernel);
   }
+  if (races == Races::Refuse && failed(checkInputs(kernel, chosen)))
+    return failure();
 
   Additions additions(kernel);
   SmallVector<ReduceOp> outerFirst;
@@ -95,7 +122,9 @@ static LogicalResult realize(KernelOp kernel, ArrayRef<std::string> ids) {
   return success();
 }
 
-LogicalResult realizeReductions(KernelOp kernel) { return realize(kernel, {}); }
+LogicalResult realizeReductions(KernelOp kernel, Races races) {
+  return realize(kernel, {}, races);
+}
 
 LogicalResult realizeReduction(KernelOp kernel,
                                const RealizeReductionOptions &options) {
@@ -108,8 +137,9 @@ LogicalResult realizeReduction(KernelOp kernel,
       return emitError(instruction.getLoc())
              << "instruction '" << id << "' has no reduction";
   }
-  return editOrRestore(kernel,
-                       [&] { return realize(kernel, options.insnIdFilter); });
+  return editOrRestore(kernel, [&] {
+    return realize(kernel, options.insnIdFilter, Races::Refuse);
+  });
 }
 
 namespace {

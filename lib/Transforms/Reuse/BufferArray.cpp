@@ -57,7 +57,7 @@ private:
   Location loc;
   KernelNames names;
   KernelSets sets;
-  ExpandedView view;
+  ExpandedView view{sets};
   SmallVector<Value> sweep;
   SmallVector<Use, 0> uses;
   SmallVector<InstructionOp> users;

@@ -134,7 +134,7 @@ struct Clipper {
   }
 
   LogicalResult run() {
-    ExpandedView view;
+    ExpandedView view(sets);
     if (failed(view.add(stage)))
       return failure();
     FailureOr<SmallVector<Access>> hazards = findHazards();

@@ -3,6 +3,7 @@
 
 #include "DataFlow.h"
 #include "Expressions.h"
+#include "LoopyDialect/Analysis/Checks.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Dialect/Names.h"
 #include "LoopyDialect/Transforms/Legality.h"
@@ -162,14 +163,16 @@ isl::Set recopy(KernelSets &sets, const isl::Set &set, ValueRange values,
   return isl::own(result);
 }
 
-/// `happensBefore(b, a)`, with `a` as copy 0.
-static isl::Set happensAfter(KernelSets &sets, LoopNesting &nesting,
-                             const Access &a, const Access &b) {
-  SmallVector<Value> inames = a.getInames();
-  isl::Set set = nesting.happensBefore(b, a);
+static isl::Set swapCopies(KernelSets &sets, isl::Set set, ValueRange inames) {
   set = recopy(sets, set, inames, 0, spareCopy);
   set = recopy(sets, set, inames, 1, 0);
   return recopy(sets, set, inames, spareCopy, 1);
+}
+
+/// `happensBefore(b, a)`, with `a` as copy 0.
+static isl::Set happensAfter(KernelSets &sets, LoopNesting &nesting,
+                             const Access &a, const Access &b) {
+  return swapCopies(sets, nesting.happensBefore(b, a), a.getInames());
 }
 
 isl::Set DataFlow::before(const Access &a, const Access &b) {
@@ -229,28 +232,22 @@ LogicalResult DataFlow::checkMove(const Conflict &conflict, InstructionOp stage,
   auto apart = [&](const isl::Set &set) {
     return sets.rename(set, inames, spareCopy);
   };
-  isl::Set reversed =
-      lost(placed, after(moved, other), apart(after(staged, other))) |
-      lost(placed, before(moved, other), apart(before(staged, other)));
+  isl::Set wasAfter = after(moved, other), wasBefore = before(moved, other);
+  if (pairs.isExact && moved.instruction == other.instruction &&
+      !areExempt(moved, other)) {
+    wasBefore = wasBefore | nesting.wouldHappenBefore(moved, other);
+    wasAfter =
+        wasAfter | swapCopies(sets, nesting.wouldHappenBefore(other, moved),
+                              moved.getInames());
+  }
+  isl::Set reversed = lost(placed, wasAfter, apart(after(staged, other))) |
+                      lost(placed, wasBefore, apart(before(staged, other)));
   return requireNone(
       isl::projectOut(reversed, sets.ids(inames, spareCopy)), conflict,
       llvm::formatv("instruction '{0}' {1} '{2}' in the meantime",
                     InstructionOp(other.instruction).getName(),
                     other.isWrite ? "overwrites" : "reads",
                     VariableOp(other.variable).getName()));
-}
-
-bool isPrivateTo(InameOp iname, const Access &write) {
-  VariableOp variable = write.variable;
-  std::optional<AddressSpace> space = variable.getSpace();
-  if (!variable.isTemporary() || iname.isSequential())
-    return false;
-  if (space && iname.isHardware())
-    return iname.isGroup() ? space != AddressSpace::Global
-                           : space == AddressSpace::Private;
-  return llvm::none_of(write.indices, [&](Value index) {
-    return freeInames(index).contains(iname);
-  });
 }
 
 LogicalResult DataFlow::checkSharing(const Conflict &conflict,

@@ -87,10 +87,6 @@ private:
 isl::Set recopy(KernelSets &sets, const isl::Set &set, ValueRange values,
                 unsigned from, unsigned to);
 
-/// Whether each iteration of the parallel `iname` has its own copy of what
-/// `write` writes.
-bool isPrivateTo(InameOp iname, const Access &write);
-
 } // namespace mlir::loopy
 
 #endif

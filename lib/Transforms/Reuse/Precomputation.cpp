@@ -36,6 +36,9 @@ private:
   LogicalResult checkSharedLoops(DataFlow &flow, const Reference &use);
   void addBarrier();
   LogicalResult replaceUses();
+  LogicalResult refuseSubscript() const {
+    return emitError(loc) << "isl gave up on a subscript of the temporary";
+  }
 
   KernelOp kernel;
   KernelNames &names;
@@ -44,7 +47,7 @@ private:
   ArrayRef<Site> sites;
   Location loc;
   KernelSets sets;
-  ExpandedView view;
+  ExpandedView view{sets};
   PrecomputePlan plan;
   SmallVector<InstructionOp> users;
   /// One for each axis of the temporary.
@@ -223,7 +226,7 @@ LogicalResult Precomputation::createStage() {
       values[axis.iname] = &subscript;
   Value use = buildUse(builder, element);
   if (!use || failed(substituteInames(sets, use.getDefiningOp(), values)))
-    return emitError(loc) << "isl gave up on a subscript of the temporary";
+    return refuseSubscript();
   StoreOp::create(builder, loc,
                   convert(builder, loc, use, dtypeOf(rule.getValue()),
                           temporary.getDtype()),
@@ -240,7 +243,9 @@ FailureOr<SmallVector<Access>> Precomputation::readsOf(const Reference &use) {
   auto holder = scf::IfOp::create(
       builder, loc, buildConstant(builder, loc, builder.getI1Type(), 1));
   builder.setInsertionPointToStart(holder.thenBlock());
-  if (!buildUse(builder, use.subscripts) || failed(expandRuleUses(holder)))
+  if (!buildUse(builder, use.subscripts))
+    return refuseSubscript();
+  if (failed(expandRuleUses(holder)))
     return failure();
   SmallVector<Access> reads;
   holder.walk([&](LoadOp load) { reads.push_back(accessOf(load)); });

@@ -40,7 +40,7 @@ private:
   SmallVector<Value> extra;
   SmallVector<InstructionOp> writers;
   KernelSets sets;
-  ExpandedView view;
+  ExpandedView view{sets};
   DataFlow flow;
   /// The inames in which the current read plainly agrees with its assignment.
   SmallVector<Value> commonLoops;

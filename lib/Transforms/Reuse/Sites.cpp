@@ -181,6 +181,7 @@ LogicalResult ExpandedView::add(InstructionOp instruction) {
     holder.takeBody(region);
     region.takeBody(copy);
   }
+  sets.forgetExpressions();
   return expandRuleUses(instruction, [](ApplyOp use) {
     return !use->getDiscardableAttr(siteMark);
   });
@@ -208,6 +209,8 @@ void ExpandedView::close() {
   for (auto &[instruction, own] : saved)
     for (auto [region, holder] : llvm::zip(instruction->getRegions(), *own))
       region.takeBody(holder);
+  if (!saved.empty())
+    sets.forgetExpressions();
   saved.clear();
   images.clear();
 }

@@ -4,7 +4,7 @@
 #ifndef LOOPY_TRANSFORMS_REUSE_SITES_H
 #define LOOPY_TRANSFORMS_REUSE_SITES_H
 
-#include "LoopyDialect/Dialect/Loopy.h"
+#include "LoopyDialect/Analysis/KernelSets.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace mlir::loopy {
@@ -43,7 +43,7 @@ void tidyRules(KernelOp kernel);
 /// which analyses can read. What is added to these copies is lost.
 class ExpandedView {
 public:
-  ExpandedView() = default;
+  explicit ExpandedView(KernelSets &sets) : sets(sets) {}
   ExpandedView(const ExpandedView &) = delete;
   ExpandedView &operator=(const ExpandedView &) = delete;
   ~ExpandedView() { close(); }
@@ -58,6 +58,7 @@ public:
   void close();
 
 private:
+  KernelSets &sets;
   llvm::MapVector<Operation *, std::unique_ptr<std::array<Region, 2>>> saved;
   SmallVector<SmallVector<Operation *, 1>> images;
 };

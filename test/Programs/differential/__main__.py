@@ -25,9 +25,10 @@ def parse_options():
     parser.add_argument("--server", default=shutil.which("chain-server") or "build/bin/chain-server")
     parser.add_argument("-j", "--jobs", type=int, default=1)
     parser.add_argument("--batch", type=int, default=40, help="chains in one library")
-    parser.add_argument("--patience", type=int, default=60, help="seconds after which a step counts as a hang")
+    parser.add_argument("--patience", type=int, default=10, help="processor seconds that make a step a hang")
     parser.add_argument("--failures", type=Path, help="shrink each failure, and write it here as a lit test")
     parser.add_argument("--plant", choices=["barrier", "bound", "guard"], help="break the lowered code on purpose")
+    parser.add_argument("--isl-steps", type=int, default=0, help="make isl give up early; refusals are then fine")
     parser.add_argument("-v", "--verbose", action="store_true", help="list the passes and the refusals")
     return parser.parse_args()
 

@@ -12,7 +12,7 @@ from draw_kernels import KernelDrawer
 from library import run_all
 from model import Loop, extent_value, inner_loops, loop_of
 from oracle import NoSingleAnswer
-from server import Fault, Server
+from server import IDLE_FACTOR, Fault, Server
 from trial import Trial
 
 MAX_INSTANCES = 700
@@ -53,7 +53,7 @@ def draw_sizes(source, kernel):
 class Campaign:
     def __init__(self, options, scratch):
         self.options, self.scratch = options, Path(scratch)
-        self.server = Server(options.server, options.patience)
+        self.server = Server(options.server, options.patience, options.isl_steps)
 
     def draw(self, seed, results):
         """A trial that has been lowered or refused. A fault on the way is recorded, and gives nothing."""
@@ -76,6 +76,8 @@ class Campaign:
 
     def examine(self, trial, apply_steps):
         trial.load()
+        if trial.refusal:
+            return
         if not trial.chain.kernel.cut and not self.options.plant:
             trial.check_source_counts()
         apply_steps()
@@ -93,7 +95,8 @@ class Campaign:
             reply = self.server.ask("compile", chains=[trial.name for trial in trials], target=target, path=str(path),
                                     plant=self.options.plant or "")
             if not reply["ok"]:
-                raise Fault("refused by the back end", reply["errors"][0]["text"] if reply["errors"] else "")
+                kind = "unsupported" if self.options.isl_steps else "refused by the back end"
+                raise Fault(kind, reply["errors"][0]["text"] if reply["errors"] else "")
         except Fault as fault:
             if len(trials) == 1:
                 fault.target = target
@@ -101,7 +104,8 @@ class Campaign:
             half = len(trials) // 2
             return self.execute(trials[:half], target) | self.execute(trials[half:], target)
         faults = {}
-        troubles = run_all(str(path), [(trial.name, trial.runs) for trial in trials], self.options.patience)
+        jobs = [(trial.name, trial.runs) for trial in trials]
+        troubles = run_all(str(path), jobs, IDLE_FACTOR * self.options.patience)
         for trial, trouble in zip(trials, troubles, strict=True):
             if trouble:
                 kind = "undecided" if trouble[0] == "wrong value" and trial.is_undecided else trouble[0]

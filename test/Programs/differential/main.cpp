@@ -1,5 +1,6 @@
-// chain-server: lets the differential tester import, transform, count and
-// compile many kernels in one process. It answers each line of JSON with one.
+// chain-server [ISL-STEPS]: lets the differential tester import, transform,
+// count and compile many kernels in one process. It answers each line of JSON
+// with one.
 
 #include "LoopyDialect/Analysis/Accesses.h"
 #include "LoopyDialect/Analysis/Statistics/Report.h"
@@ -17,11 +18,24 @@
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/JSON.h"
 
+#include <dlfcn.h>
 #include <iostream>
 
 using namespace mlir;
 using namespace mlir::loopy;
 namespace json = llvm::json;
+
+/// If not 0, the steps after which isl gives up on a question.
+static unsigned long islSteps = 0;
+
+/// Stands in for isl's own, so that giving up can be tested on small kernels.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" void isl_ctx_set_max_operations(isl_ctx *context,
+                                           unsigned long steps) {
+  static auto *real = reinterpret_cast<void (*)(isl_ctx *, unsigned long)>(
+      dlsym(RTLD_NEXT, "isl_ctx_set_max_operations"));
+  real(context, islSteps ? islSteps : steps);
+}
 
 template <typename Values>
 static json::Array getNames(Values &&values) {
@@ -61,6 +75,12 @@ static json::Object describe(KernelOp kernel) {
                       {"instructions", std::move(instructions)},
                       {"variables", std::move(variables)},
                       {"rules", std::move(rules)}};
+}
+
+/// Whether the result of `op` reaches a store in more than one way.
+static bool isShared(Operation *op) {
+  return op->getNumResults() && !isa<InstructionOp>(op) &&
+         (op->hasOneUse() ? isShared(*op->user_begin()) : !op->use_empty());
 }
 
 /// Breaks lowered code as a faulty compiler might.
@@ -204,6 +224,12 @@ private:
     if (failed(exportKernelFile(*copy, os)))
       return failure();
     reply["text"] = std::move(text);
+    SetVector<Value> shared;
+    copy->walk([&](LoadOp op) {
+      if (isShared(op))
+        shared.insert(op.getVariable());
+    });
+    reply["shared"] = getNames(shared);
     return success();
   }
 
@@ -241,6 +267,8 @@ private:
 
 int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
+  if (argc > 1 && !llvm::to_integer(argv[1], islSteps))
+    return 1;
   registerCommandPasses();
   DialectRegistry registry;
   registerCommandDialects(registry);

@@ -63,7 +63,9 @@ def parse_values(text):
 
 
 class PreparedKernel:
-    def __init__(self, text):
+    def __init__(self, text, shared):
+        """The text spells out each use of a load, so it overstates the loads of the `shared` variables."""
+        self.shared = shared
         head, _, body = text.rpartition("kernel ")[2].partition("\nbegin\n")
         self.is_readable = ":=" not in body and "[[" not in body
         self.domains = [Domain(line) for line in re.findall(r"^  domain (.*)", head, re.M)]
@@ -118,7 +120,8 @@ class PreparedKernel:
 
     def tallies(self, sizes):
         """The rows of `memory` and `footprint` that do not depend on data, for sub-groups as large as any group."""
-        counts, footprints, unknown = Counter(), defaultdict(set), set()
+        counts, footprints = Counter(), defaultdict(set)
+        unknown = {("memory", key, "load") for key in self.shared}
         for instruction in self.instructions:
             for access in instruction.accesses:
                 if self.spaces.get(access.variable) not in ("global", "local"):
@@ -153,7 +156,7 @@ class PreparedKernel:
         claim, _, arguments = message.partition(" when ")
         first, second, variable, subscripts = re.fullmatch(r"race on .*?: (.*) and (.*) (\w+)(\[.*\])?", claim).groups()
         # Lowering saves temporaries across the barriers of reductions only after the export.
-        if not self.is_readable or self.has_aliases or variable not in self.spaces:
+        if not self.is_readable or self.has_aliases or variable not in self.spaces or "?" in message:
             return False
         sizes = {"n": 1, "m": 1} | parse_values(arguments)
         element = tuple(map(int, re.findall(r"-?\d+", subscripts or "")))

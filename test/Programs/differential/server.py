@@ -1,9 +1,14 @@
 """Talks to chain-server."""
 
 import json
+import os
 import select
 import subprocess
 import tempfile
+import time
+from pathlib import Path
+
+IDLE_FACTOR = 30  # a server that waits without working is given this many times as long
 
 
 class Fault(Exception):
@@ -16,8 +21,8 @@ class Fault(Exception):
 
 
 class Server:
-    def __init__(self, program, patience):
-        self.program, self.patience = program, patience
+    def __init__(self, program, patience, isl_steps):
+        self.program, self.patience, self.isl_steps = program, patience, isl_steps
         self.process = None
         self.loaded = set()  # the chains that the running process holds
 
@@ -28,14 +33,25 @@ class Server:
             self.log.close()
         self.process, self.loaded = None, set()
 
+    def processor_seconds(self):
+        user, system = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+    def answers_within(self, seconds):
+        """Counts processor time, so that a loaded machine shows no false hangs."""
+        worked, started = self.processor_seconds(), time.monotonic()
+        while not select.select([self.process.stdout], [], [], 0.5)[0]:
+            if self.processor_seconds() - worked > seconds or time.monotonic() - started > IDLE_FACTOR * seconds:
+                return False
+        return True
+
     def ask(self, action, **request):
         if not self.process:
             self.log = tempfile.TemporaryFile("w+", errors="replace")
-            self.process = subprocess.Popen(
-                [self.program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.log, text=True)
+            self.process = subprocess.Popen([self.program, str(self.isl_steps)], stdin=subprocess.PIPE,
+                                            stdout=subprocess.PIPE, stderr=self.log, text=True)
         print(json.dumps({"do": action, **request}), file=self.process.stdin, flush=True)
-        seconds = self.patience * len(request.get("chains", "1"))
-        if not select.select([self.process.stdout], [], [], seconds)[0]:
+        if not self.answers_within(self.patience + len(request.get("chains", ""))):
             self.stop()
             raise Fault(f"hang in {action}")
         if line := self.process.stdout.readline():
