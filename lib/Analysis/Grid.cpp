@@ -93,35 +93,53 @@ static isl::PwAff onlyPiece(const isl::PwAff &function) {
              : isl::PwAff();
 }
 
+/// The lower bound and the extent of a hardware iname within `loops`.
+static std::pair<isl::PwAff, isl::PwAff>
+measureIname(KernelSets &sets, Value iname, ArrayRef<Value> loops) {
+  bool isLocal = asIname(iname).isLocal();
+  auto [least, greatest] = sets.constantBounds(iname);
+  if (isLocal && least && greatest)
+    return {sets.constant(*least), sets.constant(*greatest) -
+                                       sets.constant(*least) +
+                                       sets.constant(1)};
+  SmallVector<Value> inames(loops);
+  inames.push_back(iname);
+  isl::Set range = isl::toDimensions(
+      isl::gist(sets.withoutData(sets.instances(inames)), sets.assumptions()),
+      sets.id(iname));
+  isl::PwAff exact = own(isl_set_dim_min(range.copy(), 0));
+  isl::PwAff lower = onlyPiece(exact);
+  if (!lower)
+    lower = least ? sets.constant(*least) : orZero(sets, exact);
+  isl::PwAff extent =
+      own(isl_set_dim_max(range.copy(), 0)) - lower + sets.constant(1);
+  if (std::optional<int64_t> size = isl::toInteger(extent); size && isLocal)
+    extent = sets.constant(*size);
+  if (isl_pw_aff_involves_nan(extent.get()) != isl_bool_false)
+    return {};
+  return {lower, extent};
+}
+
 void Grid::measure(Axis &axis) {
   for (Value iname : axis.inames) {
-    auto [least, greatest] = sets.constantBounds(iname);
-    isl::PwAff lower, extent;
-    if (axis.isLocal() && least && greatest) {
-      lower = sets.constant(*least);
-      extent = sets.constant(*greatest) - lower + sets.constant(1);
-    } else {
-      SmallVector<Value> inames = hostLoops;
-      inames.push_back(iname);
-      isl::Set range =
-          isl::toDimensions(isl::gist(sets.withoutData(sets.instances(inames)),
-                                      sets.assumptions()),
-                            sets.id(iname));
-      isl::PwAff exact = own(isl_set_dim_min(range.copy(), 0));
-      lower = onlyPiece(exact);
-      if (!lower)
-        lower = least ? sets.constant(*least) : orZero(sets, exact);
-      extent = own(isl_set_dim_max(range.copy(), 0)) - lower + sets.constant(1);
-      if (std::optional<int64_t> size = isl::toInteger(extent);
-          size && axis.isLocal())
-        extent = sets.constant(*size);
-      if (isl_pw_aff_involves_nan(extent.get()) != isl_bool_false)
-        lower = extent = {};
-    }
+    auto [lower, extent] = measureIname(sets, iname, hostLoops);
     lowerBounds[iname] = lower;
     axis.extent = isl::coalesce(
         own(isl_pw_aff_union_max(axis.extent.release(), extent.release())));
   }
+}
+
+isl::PwAff Grid::copyIndex(Value iname, Value variable) const {
+  Axis axis = {asIname(iname).getTagAttr()};
+  auto hasOtherIname = [&](Operation *user) {
+    auto instruction = user->getParentOfType<InstructionOp>();
+    Value other =
+        instruction ? axis.inameAmong(instruction.getWithin()) : iname;
+    return other && other != iname;
+  };
+  if (hostLoops.empty() || llvm::any_of(variable.getUsers(), hasOtherIname))
+    return sets.of(iname) - lowerBound(iname);
+  return sets.of(iname) - measureIname(sets, iname, {}).first;
 }
 
 isl::Set Grid::knownRanges() const {

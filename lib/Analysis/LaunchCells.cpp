@@ -69,8 +69,9 @@ Estimate LaunchCells::cellsOf(const Access &access) {
   for (const Grid::Axis &axis : grid.getAxes())
     if (Value iname = axis.inameAmong(instruction.getWithin());
         iname && (isPrivate || !axis.isLocal()))
-      cells.set = cells.set & isl::eq(hardwareIndex(sets, axis.tag),
-                                      sets.of(iname) - grid.lowerBound(iname));
+      cells.set = cells.set &
+                  isl::eq(hardwareIndex(sets, axis.tag),
+                          grid.copyIndex(iname, VariableOp(access.variable)));
   return entry->second = cells;
 }
 
@@ -126,7 +127,7 @@ LaunchCells::ExposedRead LaunchCells::expose(const Access &read) {
   });
   SmallVector<isl::Id> instance = sets.ids(inames, 1);
   return {&read, isl::projectOut(possible, instance),
-          isl::projectOut(certain, instance)};
+          isl::projectOut(certain, instance), all.isExact};
 }
 
 SmallVector<LaunchCells::ExposedRead, 0> LaunchCells::findExposedReads() {
@@ -146,6 +147,31 @@ SmallVector<LaunchCells::ExposedRead, 0> LaunchCells::findExposedReads() {
 bool LaunchCells::mayWrite(const isl::Set &cells) {
   return llvm::any_of(writes.all(), [&](const Access *write) {
     return isl::isEmpty(cellsOf(*write).set & cells) != isl::Answer::Yes;
+  });
+}
+
+isl::Set LaunchCells::withoutWritten(isl::Set cells) {
+  for (const Access *write : writes.all())
+    cells = cells -
+            isl::projectOut(cellsOf(*write).set, sets.ids(write->getInames()));
+  return cells;
+}
+
+static SmallVector<isl::Id> hardwareIndicesOf(const isl::Set &cells) {
+  return llvm::filter_to_vector(isl::usedParameters(cells), [](isl::Id id) {
+    return !isl_id_get_user(id.get());
+  });
+}
+
+bool LaunchCells::mayWriteElsewhere(const isl::Set &cells,
+                                    const ExposedRead &read) {
+  isl::Set elements = isl::projectOut(cells, hardwareIndicesOf(cells));
+  return llvm::any_of(writes.all(), [&](const Access *write) {
+    isl::Set written = cellsOf(*write).set;
+    return llvm::all_of(
+               hardwareIndicesOf(written),
+               [&](isl::Id axis) { return isl::uses(read.cells, axis); }) &&
+           isl::isEmpty(written & elements) != isl::Answer::Yes;
   });
 }
 

@@ -24,6 +24,7 @@ public:
     isl::Set cells;
     /// Those of them that it cannot have written.
     isl::Set certainCells;
+    bool isExact;
   };
   SmallVector<ExposedRead, 0> findExposedReads();
 
@@ -31,6 +32,11 @@ public:
   bool mayWrite(const isl::Set &cells);
   /// Whether each run of the launch writes all of `cells`.
   bool overwrites(const isl::Set &cells);
+  /// Takes all that the launch may write out of `cells`.
+  isl::Set withoutWritten(isl::Set cells);
+  /// Whether the launch may write the element of one of `cells` to any copy,
+  /// along the axes that `read` has.
+  bool mayWriteElsewhere(const isl::Set &cells, const ExposedRead &read);
 
 private:
   /// The cells of each instance, whose inames are parameters too.

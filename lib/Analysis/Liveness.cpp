@@ -48,6 +48,8 @@ private:
   void findExposedReads(MutableArrayRef<Step> steps);
   /// The launches that overwrite all that any launch wants from another.
   DenseSet<Operation *> findKills(MutableArrayRef<Step> steps);
+  void findStrayRead(MutableArrayRef<Step> steps, Step &reader,
+                     LiveStorage &live);
   std::optional<LiveStorage> analyze(MutableArrayRef<Step> steps);
 
   KernelSets &sets;
@@ -134,6 +136,29 @@ static bool addFlow(Step &writer, Step &reader, LiveStorage &live) {
   return flows;
 }
 
+/// Records in `live` a read that only the other copies could serve.
+void LivenessAnalysis::findStrayRead(MutableArrayRef<Step> steps, Step &reader,
+                                     LiveStorage &live) {
+  auto writers =
+      llvm::filter_to_vector(llvm::make_pointer_range(steps), [&](Step *step) {
+        return graph.after(step->use.launch, {}).contains(reader.use.launch);
+      });
+  auto isStray = [&](const LaunchCells::ExposedRead &read, isl::Set cells) {
+    sets.getContext().renewBudget();
+    for (Step *writer : writers)
+      cells = writer->cells->withoutWritten(cells);
+    return isl::isEmpty(cells) == isl::Answer::No &&
+           llvm::any_of(writers, [&](Step *writer) {
+             return writer->cells->mayWriteElsewhere(cells, read);
+           });
+  };
+  for (LaunchCells::ExposedRead &read : reader.exposed)
+    if (!live.isStrayCertain && isStray(read, read.cells)) {
+      live.strayRead = *read.access;
+      live.isStrayCertain = read.isExact && isStray(read, read.certainCells);
+    }
+}
+
 std::optional<LiveStorage>
 LivenessAnalysis::analyze(MutableArrayRef<Step> steps) {
   findExposedReads(steps);
@@ -150,7 +175,10 @@ LivenessAnalysis::analyze(MutableArrayRef<Step> steps) {
       later.isDefinedBefore |=
           writer.use.leavesValues && reached.contains(later.use.launch);
   }
-  if (live.variables.empty())
+  for (Step &reader : steps)
+    if (!reader.exposed.empty())
+      findStrayRead(steps, reader, live);
+  if (live.variables.empty() && !live.strayRead.op)
     return std::nullopt;
   for (Step &step : steps) {
     step.use.needsEarlierValues |= step.use.leavesValues &&
@@ -199,9 +227,29 @@ SmallVector<LiveStorage, 0> findLiveAcrossLaunches(KernelSets &sets) {
   return LivenessAnalysis(sets).run();
 }
 
+LogicalResult checkOwnCopy(const LiveStorage &live) {
+  Access read = live.strayRead;
+  if (!read.op || read.instruction.getParentOp().skipsCheck("races"))
+    return success();
+  bool isCertain = live.isStrayCertain;
+  bool isPrivate = read.variable.getEffectiveSpace() == AddressSpace::Private;
+  InFlightDiagnostic report =
+      isCertain ? emitError(read.op->getLoc()) : emitWarning(read.op->getLoc());
+  report << "each work" << (isPrivate ? "-item" : " group") << " has its own '"
+         << read.variable.getName() << "', but '" << read.instruction.getName()
+         << (isCertain ? "' reads" : "' may read")
+         << " what another wrote before a global barrier";
+  report.attachNote() << "make it global with --set-temporary-address-space";
+  return failure(isCertain);
+}
+
 LogicalResult checkLiveAcrossLaunches(KernelOp kernel) {
   KernelSets sets(kernel);
   for (LiveStorage &live : findLiveAcrossLaunches(sets)) {
+    if (failed(checkOwnCopy(live)))
+      return failure();
+    if (live.variables.empty())
+      continue;
     Access &read = live.read;
     InFlightDiagnostic report = live.isCertain ? emitError(read.op->getLoc())
                                                : emitWarning(read.op->getLoc());

@@ -41,6 +41,10 @@ public:
   bool hasLocalAxes() const { return !axes.empty() && axes.back().isLocal(); }
   ArrayRef<Value> getHostLoops() const { return hostLoops; }
   isl::PwAff lowerBound(Value iname) const { return lowerBounds.lookup(iname); }
+  /// Which copy of a private or local `variable` belongs to `iname`, in a
+  /// numbering that all launches share. Where one iname has the axis in all of
+  /// them, a copy follows its value, even if the lower bound moves.
+  isl::PwAff copyIndex(Value iname, Value variable) const;
 
   /// What every work-item knows about the values of the inames.
   isl::Set knownRanges() const;

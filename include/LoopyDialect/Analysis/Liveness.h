@@ -26,7 +26,14 @@ struct LiveStorage {
   /// One such read, and whether it is known to happen.
   Access read;
   bool isCertain = false;
+  /// A read, if any, of what only other work-items or groups have written to
+  /// their copies, and whether it is known to happen.
+  Access strayRead;
+  bool isStrayCertain = false;
 };
+
+/// Refuses a storage with a stray read, or warns if that is not certain.
+LogicalResult checkOwnCopy(const LiveStorage &live);
 
 /// The live storages of a linearized kernel. Temporaries that share a base
 /// storage are one, and a write to any of them defines the bytes that it

@@ -134,7 +134,7 @@ AffineExpr Saver::measureAxis(TagAttr tag, Layout &layout) {
     for (Value iname : inames) {
       SmallVector<Value> loops(grid.getHostLoops());
       loops.push_back(iname);
-      AffineExpr last = boundOver(sets, sets.of(iname) - grid.lowerBound(iname),
+      AffineExpr last = boundOver(sets, grid.copyIndex(iname, temporary),
                                   sets.instances(loops), true, layout);
       if (!last)
         return {};
@@ -219,11 +219,10 @@ FailureOr<InstructionOp> Saver::addTransfer(const Grid &grid,
   SmallVector<Value> cell;
   for (TagAttr tag : axes) {
     Value iname = Grid::Axis{tag}.inameAmong(inames);
-    isl::PwAff lower = grid.lowerBound(iname);
-    cell.push_back(
-        isl::toInteger(lower) == 0
-            ? iname
-            : buildFunction(builder, loc, sets.of(iname) - lower, known));
+    isl::PwAff index = grid.copyIndex(iname, temporary);
+    cell.push_back(isl::toInteger(sets.of(iname) - index) == 0
+                       ? iname
+                       : buildFunction(builder, loc, index, known));
     if (!cell.back())
       return refuse(loc) << "the range of '" << nameOf(iname)
                          << "' is too complex";
@@ -258,6 +257,10 @@ LogicalResult Saver::addTransfers(LaunchUse &use, bool isSave) {
 }
 
 LogicalResult Saver::run() {
+  if (failed(checkOwnCopy(live)))
+    return failure();
+  if (live.variables.empty())
+    return success();
   if (failed(chooseVariable()) || failed(chooseAxes()) || failed(createSlot()))
     return failure();
   // All accesses to the temporary and its slot form one chain.

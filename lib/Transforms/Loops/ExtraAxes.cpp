@@ -1,9 +1,11 @@
 // The passes that give variables an axis for an iname, or take it away.
 
 #include "LoopyDialect/Analysis/InameRanges.h"
+#include "LoopyDialect/Dialect/Dtypes.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Transforms/KernelPass.h"
 #include "Parallelism.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace mlir::loopy {
@@ -113,6 +115,26 @@ static LogicalResult checkStaysInIteration(LoopSurvey &survey,
   return success();
 }
 
+/// Gives 0 to each parameter that its rule ignores. A survey sees no access in
+/// such an argument, which may stand in any loop.
+static void dropIgnoredArguments(KernelOp kernel) {
+  for (bool hasChanged = true; std::exchange(hasChanged, false);) {
+    kernel.walk([&](ApplyOp use) {
+      OpBuilder builder(use);
+      for (auto [argument, parameter] :
+           llvm::zip(use.getArgumentsMutable(),
+                     use.getRuleOp().getBody()->getArguments()))
+        if (parameter.use_empty() &&
+            !matchPattern(argument.get(), m_Constant())) {
+          argument.set(
+              buildConstant(builder, use.getLoc(), parameter.getType(), 0));
+          hasChanged = true;
+        }
+    });
+    eraseUnusedExpressions(kernel);
+  }
+}
+
 static LogicalResult privatize(KernelSets &sets, VariableOp variable,
                                Value iname) {
   Layout layout = variable.getLayout();
@@ -190,6 +212,7 @@ LogicalResult privatizeTemporariesWithInames(
     return true;
   };
   return editOrRestore(kernel, [&] {
+    dropIgnoredArguments(kernel);
     return editTemporaries(kernel, options, "written within", edit);
   });
 }

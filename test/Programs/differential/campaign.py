@@ -9,6 +9,7 @@ from pathlib import Path
 
 from draw_chains import ChainDrawer
 from draw_kernels import KernelDrawer
+from kept import keep
 from library import run_all
 from model import Loop, extent_value, inner_loops, loop_of
 from oracle import NoSingleAnswer
@@ -93,7 +94,7 @@ class Campaign:
             for trial in trials:
                 trial.reload()
             reply = self.server.ask("compile", chains=[trial.name for trial in trials], target=target, path=str(path),
-                                    plant=self.options.plant or "")
+                                    chip=self.options.chip, plant=self.options.plant or "")
             if not reply["ok"]:
                 kind = "unsupported" if self.options.isl_steps else "refused by the back end"
                 raise Fault(kind, reply["errors"][0]["text"] if reply["errors"] else "")
@@ -104,6 +105,9 @@ class Campaign:
             half = len(trials) // 2
             return self.execute(trials[:half], target) | self.execute(trials[half:], target)
         faults = {}
+        if self.options.keep:
+            keep(self.options.keep, path, [(trial.name, trial.runs) for trial in trials if not trial.is_undecided])
+            return {trial.name: Fault("kept") for trial in trials}
         jobs = [(trial.name, trial.runs) for trial in trials]
         troubles = run_all(str(path), jobs, IDLE_FACTOR * self.options.patience)
         for trial, trouble in zip(trials, troubles, strict=True):
@@ -130,7 +134,7 @@ class Campaign:
             for seed, trial in list(accepted.items()):
                 if not (fault := faults.get(trial.name)):
                     results.counts[f"right on {target}"] += 1
-                elif fault.kind in ("unsupported", "undecided"):
+                elif fault.kind in ("unsupported", "undecided", "kept"):
                     results.counts[f"{fault.kind} on {target}"] += 1
                 elif all(seed != other for other, _, _ in results.faults):
                     results.faults.append((seed, trial.chain, fault))

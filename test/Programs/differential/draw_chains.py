@@ -146,6 +146,42 @@ class ChainDrawer:
                 yield Step((flag("tag-inames", tags=f"{iname}:{tag}"),), sinks=sunk((iname, tag)))
 
     @move(5)
+    def block(self):
+        inames = self.maybe(0.6, self.some(self.instructions[self.instruction()]["within"], 1))
+        sizes = self.pick(["2", "3", "4", "4:2", "6:3", "5:2", "?", "?", "?:2", "4:?"])
+        yield Step((flag("block-loops", inames=inames, sizes=sizes, innermost=self.maybe(0.5, True),
+                         parallel=self.maybe(0.3, False)),), effect=("choose_block_sizes", self.pick([1, 2, 3, 5])))
+
+    @move(5)
+    def tile(self):
+        """The usual way to a local tile, which may then be filled an iteration ahead."""
+        if not any(tag.startswith("l.") for tag in self.tags.values()):
+            yield from self.parallelize()
+        instruction = self.instruction()
+        loop = self.pick([iname for iname in self.loops_of(instruction) if not self.tags[iname]])
+        inputs = self.variables("in", rank=1)
+        array = self.pick([key for key in self.instructions[instruction]["reads"] if key in inputs])
+        yield Step((flag("split-iname", iname=loop, inner_length=self.pick([1, 2, 3, 4])),))
+        loops, name = self.loops_of(instruction) if instruction in self.instructions else [], self.fresh("tile")
+        outer = [iname for iname in loops if iname == f"{loop}_outer" or self.tags[iname].startswith("g.")]
+        yield Step((flag("add-prefetch", var_name=array, sweep_inames=[iname for iname in loops if iname not in outer],
+                         fetch_outer_inames=outer, within=f"id:{instruction}", temporary_name=name,
+                         default_tag="l.auto", temporary_address_space="local",
+                         fetch_bounding_box=self.maybe(0.3, True)),))
+        if name in self.variables("temp") and self.chance(0.7):
+            yield Step((flag("pipeline-prefetch", temporary_names=name, iname=f"{loop}_outer"),))
+
+    @move(1)
+    def pipeline(self):
+        temporary = self.pick(self.variables("temp"))
+        writer = self.pick([each for each in self.instructions.values() if temporary in each["writes"]])
+        yield Step((flag("pipeline-prefetch", temporary_names=temporary, iname=self.pick(writer["within"])),))
+
+    @move(0.3)
+    def resident_groups(self):
+        yield Step((flag("set-resident-groups", count=self.pick([1, 2, 8])),))
+
+    @move(5)
     def tag_inames(self):
         iname, tag = self.iname(), self.tag()
         yield Step((flag("tag-inames", tags=f"{iname}:{tag}", force=self.maybe(0.3, True)),), sinks=sunk((iname, tag)))
@@ -187,7 +223,8 @@ class ChainDrawer:
         new = self.pick([key for key, tag in self.tags.items() if roots(key) and not tag.startswith(SINKING)
                          and not set(self.users(key)) & set(self.users(old))])
         if not any(step.reorders for step in self.trial.chain.steps):
-            yield Step((flag("rename-iname", old_iname=old, new_iname=new, existing_ok=True),),
+            plural = self.pick(["", "s"])
+            yield Step((flag(f"rename-iname{plural}", **{f"old_iname{plural}": old}, new_iname=new, existing_ok=True),),
                        effect=("entangle", old, new))
 
     @move(3)
@@ -251,7 +288,7 @@ class ChainDrawer:
     @move(2)
     def realize(self):
         if any(each["reduces"] for each in self.instructions.values()):
-            yield Step((flag("realize-reduction"),))
+            yield Step((flag("realize-reduction", insn_id_filter=self.maybe(0.2, self.instruction())),))
 
     @move(4)
     def inline(self):
@@ -280,8 +317,10 @@ class ChainDrawer:
         instruction = self.instruction()
         arrays = self.variables("in", "inout", "temp", "const", rank=1)
         array = self.pick([key for key in self.instructions[instruction]["reads"] if key in arrays])
-        yield Step((flag("add-prefetch", var_name=array,
-                         sweep_inames=self.sweep(instruction), within=self.maybe(0.4, f"id:{instruction}"),
+        sweep = self.sweep(instruction)
+        outer = [iname for iname in self.loops_of(instruction) if iname not in sweep]
+        yield Step((flag("add-prefetch", var_name=array, sweep_inames=sweep, fetch_outer_inames=self.maybe(0.25, outer),
+                         within=self.maybe(0.4, f"id:{instruction}"), temporary_name=self.maybe(0.15, "common"),
                          **self.reuse_options()),))
 
     def precompute_rule(self, rule, instruction):

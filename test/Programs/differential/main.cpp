@@ -241,6 +241,7 @@ private:
         all->push_back(op.clone());
     LibraryOptions options;
     options.target = get("target");
+    options.chip = get("chip");
     OwningOpRef<ModuleOp> scheduled;
     if (StringRef fault = get("plant"); !fault.empty()) {
       scheduled = all->clone();

@@ -145,7 +145,7 @@ class Trial:
     def lower(self):
         reply = self.ask("check")
         self.refusal = reply["message"] or None
-        self.is_undecided = any("cannot decide" in warning["text"] for warning in reply["warnings"])
+        self.is_undecided = any(re.search("cannot decide|may read what", each["text"]) for each in reply["warnings"])
         if self.refusal and not self.chain.steps and "--save-and-reload-temporaries" not in self.refusal:
             self.expect_success("good kernel refused", self.refusal)
         if self.refusal and self.refusal.startswith("race on") and (prepared := self.get_prepared()):
@@ -189,6 +189,11 @@ class Trial:
         self.runs = [run for run in self.runs if is_allowed(run.sizes[parameter])]
         if not self.runs:
             raise NoSingleAnswer
+
+    def choose_block_sizes(self, size):
+        """Gives a value to each block size that was left to run time."""
+        sizes = {key: size for key in self.names["variables"] if "_size" in key}
+        self.runs = [replace(run, sizes=sizes | run.sizes) for run in self.runs]
 
     def entangle(self, *inames):
         """A loop that was made of several may carry conflicts that none of them did."""
