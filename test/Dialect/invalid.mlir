@@ -486,3 +486,15 @@ loopy.kernel @k {
     loopy.run %a
   }
 }
+
+// -----
+// The schedule is verified first, and must not trust the instruction.
+loopy.kernel @k {
+  loopy.schedule {
+    loopy.launch {
+      loopy.run %a
+    }
+  }
+  // expected-error @below {{expected 2 regions}}
+  %a = "loopy.instruction"() <{name = "a", operandSegmentSizes = array<i32: 0, 0, 0, 0>}> : () -> !loopy.instruction
+}
