@@ -159,8 +159,11 @@ Status Queue::submit() {
   info.commandBufferCount = 1;
   info.pCommandBuffers = &commands;
   LOOPY_VULKAN_TRY(api, vkQueueSubmit, queue, 1, &info, VK_NULL_HANDLE);
-  LOOPY_VULKAN_TRY(api, vkQueueWaitIdle, queue);
-  return {};
+  Status status = check("vkQueueWaitIdle", api.vkQueueWaitIdle(queue));
+  // The caller goes on to free the buffers, which the work may still be using.
+  if (status.failed())
+    api.vkQueueWaitIdle(queue);
+  return status;
 }
 
 Status Queue::finish() {
