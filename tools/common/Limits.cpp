@@ -20,7 +20,7 @@ static constexpr size_t maxBrackets = 1500;
 static constexpr unsigned samplesPerSecond = 50;
 
 static llvm::cl::opt<unsigned> islSeconds(
-    "isl-seconds", llvm::cl::init(5),
+    "isl-seconds", llvm::cl::init(defaultIslSeconds),
     llvm::cl::desc("Give up after this much time in isl; 0 for no limit"));
 
 /// Where the brackets of MLIR text nest too deep, or null.
@@ -50,7 +50,7 @@ namespace {
 struct IslWatch {
   /// The machine code of isl and of its integers.
   SmallVector<std::pair<uintptr_t, uintptr_t>> code;
-  std::atomic<int64_t> samplesLeft;
+  std::atomic<int64_t> samplesLeft = 0;
   std::string message;
 };
 } // namespace
@@ -89,15 +89,8 @@ static int noteCode(dl_phdr_info *library, size_t, void *) {
   return 0;
 }
 
-static void watchIsl(StringRef fileName) {
+static void startSampling() {
   watch = new IslWatch;
-  watch->samplesLeft = int64_t(islSeconds) * samplesPerSecond;
-  watch->message =
-      (fileName + ":1:1: error: isl has worked for more than " +
-       Twine(islSeconds) + " s on the sets of this file\n" + fileName +
-       ":1:1: note: simplify its domains, subscripts and conditions, or raise "
-       "--isl-seconds\n")
-          .str();
   dl_iterate_phdr(noteCode, nullptr);
 
   struct sigaction action = {};
@@ -107,6 +100,18 @@ static void watchIsl(StringRef fileName) {
   timeval period = {0, 1'000'000 / samplesPerSecond};
   itimerval timer = {period, period};
   setitimer(ITIMER_VIRTUAL, &timer, nullptr);
+}
+
+void limitIslTime(StringRef fileName, unsigned seconds) {
+  if (!watch)
+    startSampling();
+  watch->samplesLeft = int64_t(seconds) * samplesPerSecond;
+  watch->message =
+      (fileName + ":1:1: error: isl has worked for more than " +
+       Twine(seconds) + " s on the sets of this file\n" + fileName +
+       ":1:1: note: simplify its domains, subscripts and conditions, or raise "
+       "--isl-seconds\n")
+          .str();
 }
 
 std::unique_ptr<llvm::MemoryBuffer> openLimitedInput(StringRef path) {
@@ -127,7 +132,7 @@ std::unique_ptr<llvm::MemoryBuffer> openLimitedInput(StringRef path) {
     return nullptr;
   }
   if (islSeconds)
-    watchIsl(name);
+    limitIslTime(name, islSeconds);
   return input;
 }
 

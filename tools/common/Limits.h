@@ -8,11 +8,15 @@
 
 namespace mlir::loopy {
 
+constexpr unsigned defaultIslSeconds = 5;
+
+/// Ends the process with an error once isl has run for `seconds` from now, or
+/// never for 0. isl counts its steps, but one step can take any time.
+void limitIslTime(llvm::StringRef fileName, unsigned seconds);
+
 /// Reads `path`, or standard input for `-`, and refuses MLIR text that would
 /// overflow the parser's stack. Prints the error and gives null on failure.
-///
-/// From then on the process ends with an error once isl has run for longer than
-/// `--isl-seconds`. isl counts its steps, but one step can take any time.
+/// It also starts the limit of `--isl-seconds`.
 std::unique_ptr<llvm::MemoryBuffer> openLimitedInput(llvm::StringRef path);
 
 } // namespace mlir::loopy

@@ -45,16 +45,18 @@ static isl::PwAff evaluate(KernelSets &sets, const FormerIname &entry,
 
 /// Lanes are taken together, except that each has its own value of a temporary
 /// that they do not subscript. Such lanes are compared as plain loops. So are
-/// the hardware inames in `left`, which some statements have left for a loop.
+/// the hardware inames in `left`, which some statements have left for a loop:
+/// a store that they do not subscript goes to a copy each, or is a race.
 static void untagLoopsWithCopies(KernelOp kernel, ArrayRef<StringRef> left) {
   kernel.walk([&](StoreOp store) {
     Access write = {store, nullptr, store.getVariableOp(), store.getIndices()};
-    if (store.getVariableOp().getEffectiveSpace() == AddressSpace::Private)
-      for (Value iname : write.getInames())
-        if ((asIname(iname).isLane() ||
-             llvm::is_contained(left, nameOf(iname))) &&
-            !isSubscriptedBy(write, iname))
-          asIname(iname).removeTagAttr();
+    bool isPrivate =
+        store.getVariableOp().getEffectiveSpace() == AddressSpace::Private;
+    for (Value iname : write.getInames())
+      if (((isPrivate && asIname(iname).isLane()) ||
+           llvm::is_contained(left, nameOf(iname))) &&
+          !isSubscriptedBy(write, iname))
+        asIname(iname).removeTagAttr();
   });
 }
 

@@ -1,1 +1,1 @@
-loopy_add_command(chain-server LoopyTools)
+loopy_add_command(chain-server LoopyCommandLimits)

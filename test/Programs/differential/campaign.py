@@ -68,7 +68,10 @@ class Campaign:
             except NoSingleAnswer:
                 continue
             except Fault as fault:
-                results.faults.append((seed, trial.chain, fault))
+                if fault.kind.startswith("over the limit"):
+                    results.counts[fault.kind] += 1
+                else:
+                    results.faults.append((seed, trial.chain, fault))
                 return None
             for step, message in drawer.refused:
                 results.counts["refused steps that were taken back"] += 1

@@ -2,6 +2,7 @@
 // count and compile many kernels in one process. It answers each line of JSON
 // with one.
 
+#include "Limits.h"
 #include "LoopyDialect/Analysis/Accesses.h"
 #include "LoopyDialect/Analysis/Statistics/Report.h"
 #include "LoopyDialect/Conversion/GPUToSPIRV.h"
@@ -120,6 +121,8 @@ public:
         {"count", &Server::count},     {"check", &Server::check},
         {"compile", &Server::compile}, {"export", &Server::exportPrepared}};
     request = std::move(next);
+    // A library holds many chains, each of which has been lowered in time.
+    limitIslTime(get("chain"), get("do") == "compile" ? 0 : defaultIslSeconds);
     reply =
         json::Object{{"errors", json::Array()}, {"warnings", json::Array()}};
     bool isDone = succeeded((this->*actions.at(get("do")))());

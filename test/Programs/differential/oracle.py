@@ -83,6 +83,7 @@ class Interpreter:
         self.instance = None
         self.history = defaultdict(dict)  # by variable and element: the last write, and the reads since
         self.carrying = set()  # loops in which some conflict spans iterations
+        self.self_carrying = set()  # those in which it is one statement's with itself
         self.unsinkable = set()  # loops that change the result when each statement runs them by itself, innermost
 
         self.run(kernel.body)
@@ -151,6 +152,8 @@ class Interpreter:
     def note_conflict(self, earlier, later):
         shared = [(a, y - x) for (a, x), (b, y) in zip(earlier[1], later[1], strict=False) if a == b and x != y]
         self.carrying.update(loop for loop, _ in shared)
+        if earlier[0] == later[0]:
+            self.self_carrying.update(loop for loop, _ in shared)
         if shared and (earlier[0] > later[0] or any(distance < 0 for _, distance in shared)):
             self.unsinkable.add(shared[0][0])
 

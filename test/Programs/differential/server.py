@@ -59,4 +59,6 @@ class Server:
         self.log.seek(0)
         trace = self.log.read()[:3000]
         self.stop()
+        if "error: isl has worked for more than" in trace:
+            raise Fault("over the limit on isl's time")
         raise Fault(f"crash in {action}", trace)

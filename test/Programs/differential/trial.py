@@ -133,7 +133,11 @@ class Trial:
     def apply(self, step):
         """Adds `step` to the chain. Returns the message if it is refused."""
         self.chain = replace(self.chain, steps=(*self.chain.steps, step))
+        instructions = len(self.names["instructions"])
         self.refusal = self.ask("apply", flags=step.flags)["message"] or None
+        if len(self.names["instructions"]) > instructions:
+            # A statement may now be several, and a parallel iname orders those instead of making a race.
+            self.unsinkable |= set().union(*(each.self_carrying for each in self.interpreters))
         if step.effect and not self.refusal:
             getattr(self, step.effect[0])(*step.effect[1:])
         return self.refusal
