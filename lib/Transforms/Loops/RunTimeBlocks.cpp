@@ -78,8 +78,14 @@ RunTimeBlocker::RunTimeBlocker(KernelOp kernel, const BlockedNest &nest)
     if (instruction.isWithin(ranges.front().iname))
       members.insert(instruction);
   loops = enclosing;
+  auto isBeforeNest = [&](InstructionOp other) {
+    return llvm::none_of(members, [&](InstructionOp member) {
+      return member == other || sets.getOrder().precedes(member, other);
+    });
+  };
   for (Value earlier : InstructionOp(members.front()).getAfter())
-    if (asInstruction(earlier).getBarrier())
+    if (asInstruction(earlier).getBarrier() &&
+        isBeforeNest(asInstruction(earlier)))
       previous.push_back(earlier);
 }
 

@@ -12,6 +12,7 @@ from prepared import PreparedKernel
 from server import Fault
 
 LARGEST_GROUP = 1 << 30
+UNDECIDED = re.compile("cannot decide|may read what another|changes the result if a domain is empty")
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class Trial:
         self.unsinkable = set().union(*(each.unsinkable for each in self.interpreters))
         self.names = None
         self.refusal = None  # the message that ends the chain
-        self.is_undecided = False  # whether lowering warned that it cannot rule out a race
+        self.is_undecided = False  # whether the compiler warned that the result may change
         self.has_new_arrays = False
         self.checked = Counter()
 
@@ -103,6 +104,7 @@ class Trial:
             raise Fault("success after an error", message)
         if "' op " in message:
             raise Fault("invalid IR", message)
+        self.is_undecided |= any(UNDECIDED.search(warning["text"]) for warning in reply["warnings"]) and reply["ok"]
         self.names = reply.get("names", self.names)
         return reply | {"message": message}
 
@@ -149,7 +151,6 @@ class Trial:
     def lower(self):
         reply = self.ask("check")
         self.refusal = reply["message"] or None
-        self.is_undecided = any(re.search("cannot decide|may read what", each["text"]) for each in reply["warnings"])
         if self.refusal and not self.chain.steps and "--save-and-reload-temporaries" not in self.refusal:
             self.expect_success("good kernel refused", self.refusal)
         if self.refusal and self.refusal.startswith("race on") and (prepared := self.get_prepared()):
