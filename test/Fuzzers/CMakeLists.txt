@@ -6,7 +6,7 @@ foreach(name knl dialect match npy)
 endforeach()
 
 foreach(name knl dialect match)
-  target_link_libraries(fuzz-${name} PRIVATE LoopyTools)
+  target_link_libraries(fuzz-${name} PRIVATE LoopyCommandLimits)
   target_compile_options(fuzz-${name} PRIVATE -fno-exceptions)
 endforeach()
 

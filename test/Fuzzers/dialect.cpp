@@ -1,5 +1,6 @@
 // Fuzzes the dialect's parser and verifier, and lowers what they accept.
 
+#include "Limits.h"
 #include "Session.h"
 #include "mlir/Parser/Parser.h"
 
@@ -11,7 +12,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   auto parse = [&](const std::string &text) {
     return parseSourceString<ModuleOp>(text, &session.context, "input.mlir");
   };
-  OwningOpRef<ModuleOp> module = parse(asText(data, size).str());
+  std::string text = asText(data, size).str();
+  if (findParserHazard(text))
+    return 0;
+  OwningOpRef<ModuleOp> module = parse(text);
   if (!module)
     return 0;
   std::string printed;

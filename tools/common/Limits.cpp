@@ -4,6 +4,7 @@
 #include "LoopyDialect/Tools/Driver.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Support/FileUtilities.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/Signals.h"
 #include "llvm/Support/WithColor.h"
@@ -23,8 +24,13 @@ static llvm::cl::opt<unsigned> islSeconds(
     "isl-seconds", llvm::cl::init(defaultIslSeconds),
     llvm::cl::desc("Give up after this much time in isl; 0 for no limit"));
 
-/// Where the brackets of MLIR text nest too deep, or null.
-static const char *findDeepBracket(StringRef text) {
+/// MLIR 22 crashes on `array<index: 1>`.
+static bool isArrayOfIndices(StringRef before, StringRef after) {
+  return before.rtrim().ends_with("array") &&
+         after.ltrim().take_while(llvm::isAlnum) == "index";
+}
+
+std::optional<ParserHazard> findParserHazard(StringRef text) {
   SmallVector<char> open;
   for (const char *at = text.begin(); at < text.end(); ++at) {
     if (*at == '"') {
@@ -34,15 +40,22 @@ static const char *findDeepBracket(StringRef text) {
       at = std::find(at, text.end(), '\n');
     } else if (StringRef("([{<").contains(*at) && at[1] != '=') {
       open.push_back(*at);
+      size_t offset = at - text.begin();
       if (open.size() > maxBrackets)
-        return at;
+        return ParserHazard{offset, ("brackets nest more than " +
+                                     Twine(maxBrackets) + " levels deep")
+                                        .str()};
+      if (*at == '<' && isArrayOfIndices(text.take_front(offset),
+                                         text.drop_front(offset + 1)))
+        return ParserHazard{offset,
+                            "a dense array cannot hold the type 'index'"};
     } else if (!open.empty() &&
                (*at == '>' ? open.back() == '<' && at[-1] != '-'
                            : StringRef(")]}").contains(*at))) {
       open.pop_back();
     }
   }
-  return nullptr;
+  return std::nullopt;
 }
 
 namespace {
@@ -123,12 +136,11 @@ std::unique_ptr<llvm::MemoryBuffer> openLimitedInput(StringRef path) {
   }
   StringRef text = input->getBuffer(), name = input->getBufferIdentifier();
   bool isText = !isKernelFile(*input) && !isBytecode(*input);
-  if (const char *deep = isText ? findDeepBracket(text) : nullptr) {
-    StringRef before = text.take_front(deep - text.begin());
+  if (auto hazard = isText ? findParserHazard(text) : std::nullopt) {
+    StringRef before = text.take_front(hazard->offset);
     llvm::errs() << name << ':' << before.count('\n') + 1 << ':'
                  << before.size() - before.rfind('\n')
-                 << ": error: brackets nest more than " << maxBrackets
-                 << " levels deep\n";
+                 << ": error: " << hazard->message << '\n';
     return nullptr;
   }
   if (islSeconds)

@@ -6,6 +6,8 @@
 
 #include "llvm/Support/MemoryBuffer.h"
 
+#include <optional>
+
 namespace mlir::loopy {
 
 constexpr unsigned defaultIslSeconds = 5;
@@ -14,9 +16,18 @@ constexpr unsigned defaultIslSeconds = 5;
 /// never for 0. isl counts its steps, but one step can take any time.
 void limitIslTime(llvm::StringRef fileName, unsigned seconds);
 
-/// Reads `path`, or standard input for `-`, and refuses MLIR text that would
-/// overflow the parser's stack. Prints the error and gives null on failure.
-/// It also starts the limit of `--isl-seconds`.
+struct ParserHazard {
+  size_t offset;
+  std::string message;
+};
+
+/// The first place in MLIR text, which ends with a null, that would crash
+/// upstream's parser.
+std::optional<ParserHazard> findParserHazard(llvm::StringRef text);
+
+/// Reads `path`, or standard input for `-`, and refuses MLIR text with a
+/// hazard. Prints the error and gives null on failure. It also starts the limit
+/// of `--isl-seconds`.
 std::unique_ptr<llvm::MemoryBuffer> openLimitedInput(llvm::StringRef path);
 
 } // namespace mlir::loopy

@@ -4,7 +4,7 @@
 
 #include "Plan.h"
 #include "FullTiles.h"
-#include "Speculation.h"
+#include "ScheduleNodes.h"
 #include "Statements.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -31,28 +31,7 @@ void Step::walk(function_ref<void(const Step &)> visit) const {
 namespace {
 
 using Steps = std::vector<Step>;
-
-/// A node of the schedule, with what its instructions have in common.
-struct Node {
-  Location loc;
-  InstructionOp instruction;
-  Value iname;
-  LaunchOp launch;
-  std::vector<Node> children;
-  /// The inames that all its statements are within; nothing if it has none.
-  std::optional<SmallVector<Value>> common;
-  /// The temporaries written in it that bound a domain.
-  SmallVector<Value, 0> writtenBounds;
-  /// Whether the work-items of a group must go through it together.
-  bool isCollective = false;
-  bool holdsLaunch = false;
-  /// Whether all its statements may run past the edge of their domains.
-  bool mayOverrun = false;
-  /// The operations of its instructions, before unrolling.
-  int64_t ops = 0;
-
-  bool isBarrier() const { return !common && !iname; }
-};
+using Node = ScheduleNode;
 
 class Planner {
 public:
@@ -65,12 +44,10 @@ public:
   FailureOr<Steps> plan();
 
 private:
-  std::vector<Node> readChildren(Operation *parent);
-  std::optional<Node> readNode(Operation *op);
-
   void planHost(ArrayRef<Node> nodes, const isl::Set &known, Steps &out);
   void planLaunch(const Node &node, const isl::Set &known, Steps &out);
   void planGroup(ArrayRef<Node> nodes, const isl::Set &known, Steps &out);
+  void planGroupLoop(const Node &node, const isl::Set &known, Steps &out);
   void planRun(ArrayRef<Node> nodes, const isl::Set &known, Steps &out);
   void planNode(const Node &node, const isl::Set &known, Steps &out);
   void planGroupReduce(const Node &node, Steps &out);
@@ -100,6 +77,11 @@ private:
   void planVersions(Location loc, const isl::Set &test, const isl::Set &known,
                     Steps &out, PlanBody body);
 
+  /// Whether `node` is a loop with a bound that has been read from data. That
+  /// has no value in the gaps of the domains around it.
+  bool readsBound(const Node &node) const {
+    return node.iname && !sets.dataParameters(node.iname).empty();
+  }
   /// The bound inames that all statements of `nodes` are within.
   SmallVector<Value> sharedInames(ArrayRef<Node> nodes) const;
   /// Their points, without the data bounds that `nodes` have yet to write.
@@ -112,7 +94,7 @@ private:
   FullTiles tiles;
   bool versionsBarriers;
   std::optional<Speculation> speculation;
-  DenseSet<Value> dataBounds, bound;
+  DenseSet<Value> bound;
   /// Guards by their points and context, which the entries keep alive.
   DenseMap<std::pair<isl_set *, isl_set *>, std::array<isl::Set, 3>> guards;
   int64_t copies = 1, unrolledOps = 0, versions = 1;
@@ -133,65 +115,6 @@ SetExpression Planner::checked(SetExpression expression, Location loc) {
   if (!expression)
     refuse(loc, "the domain is too complex: isl gave up on its loop bounds");
   return expression;
-}
-
-std::vector<Node> Planner::readChildren(Operation *parent) {
-  std::vector<Node> nodes;
-  for (Operation &op : parent->getRegion(0).front())
-    if (std::optional<Node> node = readNode(&op))
-      nodes.push_back(std::move(*node));
-  return nodes;
-}
-
-std::optional<Node> Planner::readNode(Operation *op) {
-  Node node{op->getLoc()};
-  if (isa<BarrierOp, RunOp>(op)) {
-    InstructionOp instruction =
-        isa<RunOp>(op) ? cast<RunOp>(op).getInstructionOp() : nullptr;
-    BarrierOp barrier =
-        instruction ? instruction.getBarrier() : cast<BarrierOp>(op);
-    node.isCollective = true;
-    if (barrier)
-      return barrier.isGlobal() ? std::nullopt : std::optional(std::move(node));
-    auto stores = instruction.getBody()->getOps<StoreOp>();
-    if (stores.empty())
-      return std::nullopt;
-    for (StoreOp store : stores)
-      if (dataBounds.contains(store.getVariable()))
-        node.writtenBounds.push_back(store.getVariable());
-    node.instruction = instruction;
-    instruction.walk([&](Operation *) { ++node.ops; });
-    node.common = instruction.getWithin();
-    node.mayOverrun = speculation && speculation->isHarmless(instruction);
-    node.isCollective = instruction.getPartial() &&
-                        !instruction.getBody()->getOps<GroupReduceOp>().empty();
-    return node;
-  }
-
-  node.children = readChildren(op);
-  node.launch = dyn_cast<LaunchOp>(op);
-  node.holdsLaunch = bool(node.launch);
-  node.mayOverrun = llvm::all_of(node.children, std::mem_fn(&Node::mayOverrun));
-  for (const Node &child : node.children) {
-    node.isCollective |= child.isCollective;
-    node.holdsLaunch |= child.holdsLaunch;
-    node.ops += child.ops;
-    llvm::append_range(node.writtenBounds, child.writtenBounds);
-    if (!node.common)
-      node.common = child.common;
-    else if (child.common)
-      llvm::erase_if(*node.common, [&](Value v) {
-        return !llvm::is_contained(*child.common, v);
-      });
-  }
-  if (node.children.empty() || (node.launch && !node.common))
-    return std::nullopt;
-  if (!node.launch) {
-    node.iname = cast<LoopOp>(op).getIname();
-    if (!node.common)
-      (node.common = loopsAround(op))->push_back(node.iname);
-  }
-  return node;
 }
 
 SmallVector<Value> Planner::sharedInames(ArrayRef<Node> nodes) const {
@@ -242,15 +165,6 @@ void Planner::planGuard(Location loc, const isl::Set &points,
   body(isl_set_n_basic_set(test.get()) == 1 ? known & test : known, guard.body);
   if (!guard.body.empty())
     out.push_back(std::move(guard));
-}
-
-static void forEachStatement(ArrayRef<Node> nodes,
-                             function_ref<void(const Node &)> visit) {
-  for (const Node &node : nodes) {
-    if (node.instruction)
-      visit(node);
-    forEachStatement(node.children, visit);
-  }
 }
 
 isl::Set Planner::findFullTile(ArrayRef<Node> nodes, ValueRange inames,
@@ -460,10 +374,11 @@ void Planner::planRun(ArrayRef<Node> nodes, const isl::Set &known, Steps &out) {
     rest = rest.drop_front(count);
   }
 
-  // Only the guard just around a statement must be exact.
-  bool isLast = parts.size() == 1 && llvm::any_of(nodes, [&](const Node &node) {
-                  return node.instruction && !nextLane(node, bound);
-                });
+  // Only the guard just around a statement or a bound from data must be exact.
+  bool isLast =
+      parts.size() == 1 && llvm::any_of(nodes, [&](const Node &node) {
+        return (node.instruction && !nextLane(node, bound)) || readsBound(node);
+      });
   isl::Set points = pointsOf(nodes);
   planGuard(nodes[0].loc, isLast ? points : relax(points), known, out,
             [&](const isl::Set &inside, Steps &body) {
@@ -494,6 +409,19 @@ void Planner::planGroupReduce(const Node &node, Steps &out) {
   out.push_back(std::move(step));
 }
 
+void Planner::planGroupLoop(const Node &node, const isl::Set &known,
+                            Steps &out) {
+  auto loop = [&](const isl::Set &around, Steps &steps) {
+    planLoop(node, node.iname, around, steps,
+             [&](const isl::Set &inside, Steps &body) {
+               planGroup(node.children, inside, body);
+             });
+  };
+  if (readsBound(node))
+    return planGuard(node.loc, pointsOf(node), known, out, loop);
+  loop(known, out);
+}
+
 /// Plans nodes that the work-items of a group go through together.
 void Planner::planGroup(ArrayRef<Node> nodes, const isl::Set &known,
                         Steps &out) {
@@ -510,10 +438,7 @@ void Planner::planGroup(ArrayRef<Node> nodes, const isl::Set &known,
     else if (node.instruction)
       planGroupReduce(node, out);
     else
-      planLoop(node, node.iname, known, out,
-               [&](const isl::Set &inside, Steps &body) {
-                 planGroup(node.children, inside, body);
-               });
+      planGroupLoop(node, known, out);
   }
 }
 
@@ -562,12 +487,9 @@ void Planner::planHost(ArrayRef<Node> nodes, const isl::Set &known,
 }
 
 FailureOr<Steps> Planner::plan() {
-  KernelOp kernel = sets.getKernel();
-  for (DomainOp domain : kernel.getOps<DomainOp>())
-    dataBounds.insert_range(domain.getParameters());
   isl::Set known = sets.assumptions();
   Steps steps;
-  planHost(readChildren(kernel.getSchedule()),
+  planHost(readSchedule(sets.getKernel(), speculation),
            isl_set_n_basic_set(known.get()) > 1 ? relax(known) : known, steps);
   if (hasFailed)
     return failure();

@@ -13,7 +13,7 @@ from kept import keep
 from library import run_all
 from model import Loop, extent_value, inner_loops, loop_of
 from oracle import NoSingleAnswer
-from server import IDLE_FACTOR, Fault, Server
+from server import Fault, Server
 from trial import Trial
 
 MAX_INSTANCES = 700
@@ -112,7 +112,7 @@ class Campaign:
             keep(self.options.keep, path, [(trial.name, trial.runs) for trial in trials if not trial.is_undecided])
             return {trial.name: Fault("kept") for trial in trials}
         jobs = [(trial.name, trial.runs) for trial in trials]
-        troubles = run_all(str(path), jobs, IDLE_FACTOR * self.options.patience)
+        troubles = run_all(str(path), jobs, self.options.patience)
         for trial, trouble in zip(trials, troubles, strict=True):
             if trouble:
                 kind = "undecided" if trouble[0] == "wrong value" and trial.is_undecided else trouble[0]

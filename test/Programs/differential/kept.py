@@ -8,7 +8,7 @@ from pathlib import Path
 
 from library import run_all
 
-PATIENCE = 120
+PATIENCE = 20
 
 
 def keep(folder, library, jobs):

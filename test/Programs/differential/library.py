@@ -9,6 +9,7 @@ import pickle
 import signal
 
 import numpy as np
+from server import IDLE_FACTOR
 
 MARGIN, FILL = 256, 0x5A  # bytes around each array, which must keep this value
 UNSUPPORTED = 3
@@ -94,7 +95,8 @@ def run_all(path, jobs, patience):
             while stream.peek(1):
                 results.append(pickle.load(stream))
         if code := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]):
-            results.append(("hang at run time" if code == -signal.SIGALRM else "crash at run time", f"code {code}", 0))
+            is_hang = -code in (signal.SIGALRM, signal.SIGPROF)
+            results.append(("hang at run time" if is_hang else "crash at run time", f"code {code}", 0))
     return results
 
 
@@ -102,7 +104,8 @@ def serve(path, jobs, patience, writer):
     try:
         library = Library(path)
         for kernel, runs in jobs:
-            signal.alarm(patience)
+            signal.setitimer(signal.ITIMER_PROF, patience)
+            signal.alarm(IDLE_FACTOR * patience)
             troubles = ((*trouble, at) for at, run in enumerate(runs) if (trouble := library.compare(kernel, run)))
             os.write(writer, pickle.dumps(next(troubles, None)))
     except Exception as error:
