@@ -80,7 +80,10 @@ private:
               const isl::Set &sameCopy);
   bool hides(const Access &cover, const Access &write, const Access &read);
   bool isMissed(const Access &write, const Access &read);
+  bool lacksSomeCopy(Coverage &coverage, const Access &read,
+                     const isl::Set &gaps);
   bool hasOneGrid();
+  void warn(const Access &read);
 
   KernelChecker &checker;
   KernelSets &sets;
@@ -106,6 +109,13 @@ isl::Set CopyChecker::uncovered(Coverage &coverage, const Access &read) {
   });
 }
 
+void CopyChecker::warn(const Access &read) {
+  checker.warnUndecided(read,
+                        "a value flows through it across a parallel iname",
+                        "if it can, leave the iname sequential or share the "
+                        "temporary with --set-temporary-address-space");
+}
+
 /// Reports it if `write` gives another copy what one of `reads` needs.
 bool CopyChecker::isLost(const Access &write, const Access &read,
                          const isl::Set &reads, const isl::Set &sameCopy) {
@@ -117,10 +127,7 @@ bool CopyChecker::isLost(const Access &write, const Access &read,
     return false;
   if (conflicts.isExact && isSafe == isl::Answer::No)
     return failed(reportLostWrite(sets, write, read, pairs));
-  checker.warnUndecided(read,
-                        "a value flows through it across a parallel iname",
-                        "if it can, leave the iname sequential or share the "
-                        "temporary with --set-temporary-address-space");
+  warn(read);
   return false;
 }
 
@@ -164,6 +171,37 @@ bool CopyChecker::isMissed(const Access &write, const Access &read) {
          isLost(write, read, stale, same);
 }
 
+/// Whether `read` runs all along an axis that it leaves out, also where the
+/// writes do not reach. What it then computes may or may not be used.
+bool CopyChecker::lacksSomeCopy(Coverage &coverage, const Access &read,
+                                const isl::Set &gaps) {
+  InstructionOp reader = read.instruction;
+  SmallVector<const Grid::Axis *> leftOut;
+  isl::Set everywhere = sets.universe();
+  auto indexAlong = [&](const Grid::Axis &axis) {
+    return sets.of(axis.inames.front(), 2);
+  };
+  for (const Grid::Axis &axis : grid.getAxes())
+    if ((!axis.isLocal() || spaceOf(read) == AddressSpace::Private) &&
+        !axis.inameAmong(reader.getWithin()) && !axis.runsOnce(reader)) {
+      leftOut.push_back(&axis);
+      everywhere = everywhere & isl::le(sets.constant(0), indexAlong(axis)) &
+                   isl::lt(indexAlong(axis), axis.extent);
+    }
+  if (leftOut.empty())
+    return false;
+  isl::Set missing =
+      coverage.uncovered(read, [&](const Access &write, const Access &) {
+        isl::Set same = sameCopy(write, read);
+        for (const Grid::Axis *axis : leftOut)
+          if (Value iname = axis->inameAmong(copyInames(write)))
+            same = same & isl::eq(sets.of(iname) - grid.lowerBound(iname),
+                                  indexAlong(*axis));
+        return same;
+      });
+  return isl::isEmpty((missing & everywhere) - gaps) != isl::Answer::Yes;
+}
+
 /// Whether any write to a copy hides the writes to all others: all accesses are
 /// in the same parallel loops, or the copies are the parts of a reduction.
 bool CopyChecker::hasOneGrid() {
@@ -196,6 +234,8 @@ LogicalResult CopyChecker::run() {
     if ((hasGaps || !isUniform) &&
         coverage.getWrites().anyConflicting(*read, isFault))
       return failure();
+    if (!isUniform && lacksSomeCopy(coverage, *read, gaps))
+      warn(*read);
   }
   return success();
 }

@@ -45,7 +45,7 @@ static isl::PwAff evaluate(KernelSets &sets, const FormerIname &entry,
 
 /// Lanes are taken together, except that each has its own value of a temporary
 /// that they do not subscript. Such lanes are compared as plain loops. So are
-/// the hardware inames in `left`, which some statements have left for a loop:
+/// the parallel inames in `left`, which some statements have left for a loop:
 /// a store that they do not subscript goes to a copy each, or is a race.
 static void untagLoopsWithCopies(KernelOp kernel, ArrayRef<StringRef> left) {
   kernel.walk([&](StoreOp store) {
@@ -119,7 +119,7 @@ OrderComparison::OrderComparison(KernelOp before, KernelOp after,
   SmallVector<StringRef> left;
   for (const FormerIname &entry : former)
     if (InameOp old = oldNames.findIname(entry.name);
-        old && old.isHardware() &&
+        old && !old.isSequential() &&
         llvm::none_of(entry.symbols, [&](StringRef name) {
           InameOp now = newNames.findIname(name);
           return now && now.getTagAttr() == old.getTagAttr();
