@@ -4,6 +4,7 @@
 import os
 import platform
 import shutil
+import subprocess
 from pathlib import Path
 
 import lit.formats
@@ -39,8 +40,14 @@ if Path("/usr/include/hip/hip_runtime_api.h").exists():
 if any(Path("/usr/lib/gcc").glob("*/*/accel/nvptx-none/mkoffload")):
     config.available_features.add("gcc-offload")
 
+# A program that links or loads our libraries needs the sanitizers' runtime if they do.
+sanitize = preload = ""
 if config.is_sanitized:
+    sanitize = "-fsanitize=address,undefined"
+    runtime = f"-print-file-name=libclang_rt.asan-{platform.machine()}.so"
+    preload = f"env LD_PRELOAD={subprocess.check_output([config.cxx, runtime], text=True).strip()}"
     # libMLIR is built without ASan, so the poisoning in LLVM's inline allocators would not be undone.
     config.environment["ASAN_OPTIONS"] = "allow_user_poisoning=0:allocator_may_return_null=1"
     config.environment["LSAN_OPTIONS"] = f"suppressions={tests / 'Inputs' / 'leaks.txt'}:print_suppressions=0"
     config.available_features.add("sanitized")
+config.substitutions += [("%{sanitize}", sanitize), ("%{preload}", preload)]

@@ -232,6 +232,11 @@ void Language::printPrelude(raw_ostream &os) const {
                                      : "#include <cuda_runtime.h>\n");
     os << "#include <math.h>\n#include <stdbool.h>\n#include <stdint.h>\n"
           "#include <stdlib.h>\n\n";
+    if (is(SourceLanguage::OpenMP) && !isOffloaded())
+      os << "// gcc 12 can lose the masked stores of a simd loop.\n"
+            "#if __GNUC__ == 12\n"
+            "#pragma GCC optimize(\"no-tree-loop-if-convert\")\n"
+            "#endif\n\n";
   }
   bool declaresTarget =
       is(SourceLanguage::OpenMP) && isOffloaded() && helpers.size() != 0;
