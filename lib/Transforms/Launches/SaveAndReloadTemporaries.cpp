@@ -239,7 +239,10 @@ LogicalResult Saver::addTransfers(LaunchUse &use, bool isSave) {
   const Grid &grid = *launches[use.launch].grid;
   SmallVector<SmallVector<Value>, 1> done;
   for (InstructionOp user : isSave ? use.writers : use.users) {
-    SmallVector<Value> inames = copyInames(user);
+    // A reload within a further iname would hide a value's flow across it.
+    auto inames = llvm::filter_to_vector(copyInames(user), [&](Value iname) {
+      return llvm::is_contained(axes, asIname(iname).getTagAttr());
+    });
     if (llvm::any_of(done, [&](ArrayRef<Value> other) {
           return std::is_permutation(other.begin(), other.end(), inames.begin(),
                                      inames.end());
