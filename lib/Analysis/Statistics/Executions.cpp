@@ -8,8 +8,6 @@
 
 namespace mlir::loopy {
 
-using isl::own;
-
 std::string getGranularityName(Granularity granularity) {
   return granularity == Granularity::WorkItem ? "workitem" : "subgroup";
 }
