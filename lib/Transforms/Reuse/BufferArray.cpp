@@ -222,7 +222,12 @@ LogicalResult Buffering::fill(Stage &stage, StringRef text, bool isInit) {
                   isInit ? stage.inames : element);
   stage.readsBase = !base.use_empty();
   eraseUnusedExpressions(stage.instruction);
-  return confineStage(sets, *footprint, stage.instruction, stage.inames);
+  // Writing an untouched element back could undo another work-item's store.
+  bool onlyCopiesBack =
+      !isInit && text == "buffer" && options.initExpression == "base";
+  return confineStage(sets,
+                      onlyCopiesBack ? footprint->withoutPadding() : *footprint,
+                      stage.instruction, stage.inames);
 }
 
 static StoreOp storeOf(InstructionOp stage) {

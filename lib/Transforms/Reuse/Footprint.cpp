@@ -120,6 +120,8 @@ LogicalResult Footprint::unite(ArrayRef<Reference> references, bool isBox) {
     speculative |= !reference->instances.isExact;
     if (reference->instances.isExact && countPieces(certain) <= maxPieces)
       certain = certain | part;
+    else
+      isAllCertain = false;
     if (countPieces(elements) <= 2 * merged + 2)
       continue;
     elements = isl::coalesce(elements);
@@ -365,6 +367,15 @@ isl::Set Footprint::toPoints(const isl::Set &set, ValueRange inames) const {
 
 isl::Set Footprint::pointsOf(ValueRange inames) const {
   return toPoints(elements, inames);
+}
+
+Footprint Footprint::withoutPadding() const {
+  Footprint exact = *this;
+  if (isAllCertain && speculative) {
+    exact.elements = certain & sets->instances(outer);
+    exact.speculative = false;
+  }
+  return exact;
 }
 
 isl::Set Footprint::certainPointsOf(ValueRange inames) const {

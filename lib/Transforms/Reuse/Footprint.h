@@ -74,6 +74,8 @@ public:
   isl::Set pointsOf(ValueRange inames) const;
   /// Those of them that are sure to be touched.
   isl::Set certainPointsOf(ValueRange inames) const;
+  /// The same without what a bounding box has added, if that can be told.
+  Footprint withoutPadding() const;
 
 private:
   Footprint(KernelSets &sets, Value subject) : sets(&sets), subject(subject) {}
@@ -100,6 +102,8 @@ private:
   Layout layout;
   isl::Set elements, certain;
   bool speculative = false, conditional = false;
+  /// Whether `certain` is all that is touched.
+  bool isAllCertain = true;
 };
 
 } // namespace mlir::loopy

@@ -80,7 +80,8 @@ LogicalResult Recomputation::checkForm(InstructionOp definition) {
            << "instruction '" << definition.getName() << "' " << reason;
   };
   auto stores = definition.getBody()->getOps<StoreOp>();
-  if (!llvm::hasSingleElement(stores))
+  if (!llvm::hasSingleElement(stores) ||
+      !definition.getBody()->getOps<GroupReduceOp>().empty())
     return refuse("is no plain assignment");
   if (readVariables(definition).contains(variable))
     return refuse("both reads and writes it");
