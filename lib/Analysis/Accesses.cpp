@@ -8,8 +8,6 @@
 
 namespace mlir::loopy {
 
-using isl::own;
-
 SmallVector<Value> Access::getInames() const {
   if (auto whole = dyn_cast<InstructionOp>(op))
     return whole.getWithin();
@@ -198,9 +196,15 @@ bool areTriviallyDisjoint(const Access &a, const Access &b) {
   return false;
 }
 
-static bool subscriptUses(const Access &access, Value iname) {
-  auto uses = [&](Operation *op) {
-    return llvm::is_contained(op->getOperands(), iname);
+bool isSubscriptedBy(const Access &access, Value iname) {
+  auto uses = [&](Operation *root) {
+    return root
+        ->walk([&](Operation *op) {
+          return llvm::is_contained(op->getOperands(), iname)
+                     ? WalkResult::interrupt()
+                     : WalkResult::advance();
+        })
+        .wasInterrupted();
   };
   return llvm::is_contained(access.indices, iname) ||
          llvm::any_of(expressionOps(access.indices), uses);
@@ -214,7 +218,7 @@ bool isPrivateTo(InameOp iname, const Access &write) {
   if (space && iname.isHardware())
     return iname.isGroup() ? space != AddressSpace::Global
                            : space == AddressSpace::Private;
-  return !subscriptUses(write, iname);
+  return !isSubscriptedBy(write, iname);
 }
 
 isl::Set sameIteration(KernelSets &sets, ValueRange inames) {

@@ -58,6 +58,9 @@ bool haveSameAxes(const Access &a, const Access &b);
 /// Whether constant subscripts show, without isl, that they never conflict.
 bool areTriviallyDisjoint(const Access &a, const Access &b);
 
+/// Whether a subscript of `access` is computed from `iname`.
+bool isSubscriptedBy(const Access &access, Value iname);
+
 /// Whether each iteration of the parallel `iname` has its own copy of what
 /// `write` writes.
 bool isPrivateTo(InameOp iname, const Access &write);

@@ -99,9 +99,6 @@ LogicalResult checkSamePoints(KernelSets &sets, InstructionOp instruction,
 /// The address space that `write` gives its variable with the present tags.
 AddressSpace spaceImpliedBy(const Access &write);
 
-/// Whether a subscript of `access` is computed from `iname`.
-bool isSubscriptedBy(const Access &access, Value iname);
-
 } // namespace mlir::loopy
 
 #endif

@@ -6,20 +6,6 @@
 
 namespace mlir::loopy {
 
-bool isSubscriptedBy(const Access &access, Value iname) {
-  auto uses = [&](Operation *root) {
-    return root
-        ->walk([&](Operation *op) {
-          return llvm::is_contained(op->getOperands(), iname)
-                     ? WalkResult::interrupt()
-                     : WalkResult::advance();
-        })
-        .wasInterrupted();
-  };
-  return llvm::is_contained(access.indices, iname) ||
-         llvm::any_of(expressionOps(access.indices), uses);
-}
-
 AddressSpace spaceImpliedBy(const Access &write) {
   VariableOp variable = write.variable;
   if (!variable.isTemporary() || variable.getSpace())

@@ -6,13 +6,21 @@
 
 namespace mlir::loopy {
 
+static bool subscriptUses(const Access &access, Value iname) {
+  auto uses = [&](Operation *op) {
+    return llvm::is_contained(op->getOperands(), iname);
+  };
+  return llvm::is_contained(access.indices, iname) ||
+         llvm::any_of(expressionOps(access.indices), uses);
+}
+
 /// The lane inames along which some write to the storage hits one element.
 static SetVector<Value> sharedLanes(ArrayRef<const Access *> accesses) {
   SetVector<Value> lanes;
   for (const Access *access : accesses)
     if (access->isWrite)
       for (Value iname : access->getInames())
-        if (asIname(iname).isLane() && isPrivateTo(asIname(iname), *access))
+        if (asIname(iname).isLane() && !subscriptUses(*access, iname))
           lanes.insert(iname);
   return lanes;
 }
