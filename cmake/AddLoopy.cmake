@@ -72,11 +72,15 @@ function(loopy_configure_target target)
   add_dependencies(${target} LoopyIncGen)
 endfunction()
 
-# loopy_add_library(Analysis LoopyDialect) builds LoopyAnalysis from the sources under Analysis/.
+# loopy_add_library(Analysis LoopyDialect) builds LoopyAnalysis from the sources under Analysis/, and under the folders
+# that follow WITH.
 function(loopy_add_library folder)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  cmake_parse_arguments(PARSE_ARGV 1 library "" "" WITH)
+  set(patterns ${folder} ${library_WITH})
+  list(TRANSFORM patterns APPEND /*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
   add_library(Loopy${folder} STATIC ${sources})
-  loopy_configure_target(Loopy${folder} ${ARGN})
+  loopy_configure_target(Loopy${folder} ${library_UNPARSED_ARGUMENTS})
   loopy_export(Loopy${folder} ${folder})
 endfunction()
 

@@ -1,7 +1,7 @@
 // The passes that check kernels and lower them to upstream dialects.
 
 #include "LoopyDialect/Conversion/LoweringPasses.h"
-#include "Common/Plan.h"
+#include "../CodeGen/Plan.h"
 #include "LoopyDialect/Conversion/Lowering.h"
 #include "LoopyDialect/Transforms/KernelPass.h"
 #include "LoopyDialect/Transforms/Prepare.h"

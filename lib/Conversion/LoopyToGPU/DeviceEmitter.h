@@ -3,7 +3,7 @@
 #ifndef LOOPY_LIB_CONVERSION_LOOPYTOGPU_DEVICEEMITTER_H
 #define LOOPY_LIB_CONVERSION_LOOPYTOGPU_DEVICEEMITTER_H
 
-#include "../Common/Emitter.h"
+#include "../../CodeGen/Emitter.h"
 #include "LoopyDialect/Conversion/Lowering.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 

@@ -1,7 +1,7 @@
 // The CPU back end. Groups are the iterations of an `scf.parallel`, and local
 // axes are loops around each stretch of code between two barriers.
 
-#include "../Common/Emitter.h"
+#include "../../CodeGen/Emitter.h"
 #include "LoopyDialect/Analysis/Accesses.h"
 #include "LoopyDialect/Conversion/Lowering.h"
 #include "LoopyDialect/Conversion/WorkItemMarks.h"

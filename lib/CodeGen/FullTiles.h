@@ -1,7 +1,7 @@
 // Tells when a tile lies wholly inside its domain, and so needs no guards.
 
-#ifndef LOOPY_LIB_CONVERSION_COMMON_FULLTILES_H
-#define LOOPY_LIB_CONVERSION_COMMON_FULLTILES_H
+#ifndef LOOPY_LIB_CODEGEN_FULLTILES_H
+#define LOOPY_LIB_CODEGEN_FULLTILES_H
 
 #include "LoopRange.h"
 #include "LoopyDialect/Analysis/Grid.h"

@@ -1,8 +1,8 @@
 // Builds the code of a plan. A back end only says what a launch, a work-item, a
 // barrier and a temporary are.
 
-#ifndef LOOPY_LIB_CONVERSION_COMMON_EMITTER_H
-#define LOOPY_LIB_CONVERSION_COMMON_EMITTER_H
+#ifndef LOOPY_LIB_CODEGEN_EMITTER_H
+#define LOOPY_LIB_CODEGEN_EMITTER_H
 
 #include "Plan.h"
 #include "Statements.h"

@@ -1,8 +1,8 @@
 // Lets a register tile at the domain's edge compute all of its elements, as a
 // full tile does. The ones beyond the edge are garbage that nothing reads.
 
-#ifndef LOOPY_LIB_CONVERSION_COMMON_SPECULATION_H
-#define LOOPY_LIB_CONVERSION_COMMON_SPECULATION_H
+#ifndef LOOPY_LIB_CODEGEN_SPECULATION_H
+#define LOOPY_LIB_CODEGEN_SPECULATION_H
 
 #include "FullTiles.h"
 #include "LoopyDialect/Analysis/Accesses.h"

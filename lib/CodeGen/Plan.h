@@ -2,8 +2,8 @@
 // with isl happens here, once for every target and once for all copies of an
 // unrolled loop.
 
-#ifndef LOOPY_LIB_CONVERSION_COMMON_PLAN_H
-#define LOOPY_LIB_CONVERSION_COMMON_PLAN_H
+#ifndef LOOPY_LIB_CODEGEN_PLAN_H
+#define LOOPY_LIB_CODEGEN_PLAN_H
 
 #include "LoopyDialect/Analysis/Grid.h"
 #include "LoopyDialect/Analysis/SetExpressions.h"

@@ -1,7 +1,7 @@
 // Lowers one instance of an instruction: its expressions, loads and stores.
 
-#ifndef LOOPY_LIB_CONVERSION_COMMON_STATEMENTS_H
-#define LOOPY_LIB_CONVERSION_COMMON_STATEMENTS_H
+#ifndef LOOPY_LIB_CODEGEN_STATEMENTS_H
+#define LOOPY_LIB_CODEGEN_STATEMENTS_H
 
 #include "Storage.h"
 

@@ -1,7 +1,7 @@
 // The classes of the `transform.loopy.*` ops.
 
-#ifndef LOOPY_LIB_TRANSFORMS_TRANSFORMOPS_OPS_H
-#define LOOPY_LIB_TRANSFORMS_TRANSFORMOPS_OPS_H
+#ifndef LOOPY_LIB_TRANSFORMOPS_OPS_H
+#define LOOPY_LIB_TRANSFORMOPS_OPS_H
 
 #include "Handles.h"
 #include "mlir/Dialect/Transform/IR/TransformDialect.h"

@@ -1,7 +1,7 @@
 // The bounds of one loop, from the set of points that it must visit.
 
-#ifndef LOOPY_LIB_CONVERSION_COMMON_LOOPRANGE_H
-#define LOOPY_LIB_CONVERSION_COMMON_LOOPRANGE_H
+#ifndef LOOPY_LIB_CODEGEN_LOOPRANGE_H
+#define LOOPY_LIB_CODEGEN_LOOPRANGE_H
 
 #include "LoopyDialect/Analysis/KernelSets.h"
 

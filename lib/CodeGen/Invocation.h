@@ -1,7 +1,7 @@
 // Lowers `loopy.invoke`.
 
-#ifndef LOOPY_CONVERSION_COMMON_INVOCATION_H
-#define LOOPY_CONVERSION_COMMON_INVOCATION_H
+#ifndef LOOPY_LIB_CODEGEN_INVOCATION_H
+#define LOOPY_LIB_CODEGEN_INVOCATION_H
 
 #include "LoopyDialect/Dialect/Loopy.h"
 

@@ -1,7 +1,7 @@
 // What handles point at, and how they outlast a transformation.
 
-#ifndef LOOPY_LIB_TRANSFORMS_TRANSFORMOPS_HANDLES_H
-#define LOOPY_LIB_TRANSFORMS_TRANSFORMOPS_HANDLES_H
+#ifndef LOOPY_LIB_TRANSFORMOPS_HANDLES_H
+#define LOOPY_LIB_TRANSFORMOPS_HANDLES_H
 
 #include "LoopyDialect/Dialect/Loopy.h"
 #include "mlir/Dialect/Transform/Interfaces/TransformInterfaces.h"

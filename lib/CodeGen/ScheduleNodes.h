@@ -1,7 +1,7 @@
 // A kernel's schedule as a tree that knows what its parts have in common.
 
-#ifndef LOOPY_LIB_CONVERSION_COMMON_SCHEDULENODES_H
-#define LOOPY_LIB_CONVERSION_COMMON_SCHEDULENODES_H
+#ifndef LOOPY_LIB_CODEGEN_SCHEDULENODES_H
+#define LOOPY_LIB_CODEGEN_SCHEDULENODES_H
 
 #include "Speculation.h"
 

@@ -1,7 +1,7 @@
 // Builds the scalar arithmetic of one lowered function, folding as it goes.
 
-#ifndef LOOPY_LIB_CONVERSION_COMMON_ARITHMETIC_H
-#define LOOPY_LIB_CONVERSION_COMMON_ARITHMETIC_H
+#ifndef LOOPY_LIB_CODEGEN_ARITHMETIC_H
+#define LOOPY_LIB_CODEGEN_ARITHMETIC_H
 
 #include "LoopyDialect/Dialect/Loopy.h"
 

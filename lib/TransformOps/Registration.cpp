@@ -30,9 +30,13 @@ struct LoopyExtension : transform::TransformDialectExtension<LoopyExtension> {
 
   void init() {
     declareGeneratedDialect<LoopyDialect>();
-    registerTransformOps<MatchOp>();
     addCustomInitializationStep([](MLIRContext *context) {
       auto *dialect = context->getLoadedDialect<transform::TransformDialect>();
+      // With assertions on, `registerTransformOps` calls a function that a
+      // libMLIR without them lacks.
+      if (!RegisteredOperationName::lookup(MatchOp::getOperationName(),
+                                           context))
+        RegisteredOperationName::insert<MatchOp>(*dialect);
       for (const PassOption &option : getPassOptions()) {
         std::string name =
             PassOp::getOperationName().str() + toSnakeCase(option.pass);

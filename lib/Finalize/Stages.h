@@ -1,7 +1,7 @@
 // The steps of preparing and linearizing a kernel.
 
-#ifndef LOOPY_LIB_TRANSFORMS_PREPARE_STAGES_H
-#define LOOPY_LIB_TRANSFORMS_PREPARE_STAGES_H
+#ifndef LOOPY_LIB_FINALIZE_STAGES_H
+#define LOOPY_LIB_FINALIZE_STAGES_H
 
 #include "LoopyDialect/Analysis/Checks.h"
 

@@ -1,7 +1,7 @@
 // The flat buffers that hold a kernel's variables.
 
-#ifndef LOOPY_LIB_CONVERSION_COMMON_STORAGE_H
-#define LOOPY_LIB_CONVERSION_COMMON_STORAGE_H
+#ifndef LOOPY_LIB_CODEGEN_STORAGE_H
+#define LOOPY_LIB_CODEGEN_STORAGE_H
 
 #include "Arithmetic.h"
 
