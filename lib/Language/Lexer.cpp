@@ -2,6 +2,7 @@
 
 #include "LoopyDialect/Language/Lookalikes.h"
 #include "LoopyDialect/Language/Parser.h"
+#include "LoopyDialect/Runtime/ByteOrderMark.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -30,7 +31,7 @@ static StringRef skipBlanks(StringRef text, bool joinsLines) {
       text = text.substr(text.find('\n') + 1);
     // A no-break space, and a byte-order mark.
     else if (!text.consume_front("\xC2\xA0") &&
-             !text.consume_front("\xEF\xBB\xBF"))
+             !text.consume_front(runtime::byteOrderMark))
       break;
   }
   return text;

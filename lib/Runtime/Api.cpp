@@ -128,10 +128,8 @@ loopy_status loopy_destroy_stream(loopy_library *library,
                                   const loopy_options *options) {
   return withDevice(library, options, [](LoadedDevice &device, auto &chosen) {
     Status waited = device.synchronize(chosen.stream);
-    if (chosen.stream) {
-      device.getPool().forget(chosen.stream);
+    if (chosen.stream)
       device.getDevice().destroyStream(chosen.stream);
-    }
     return waited;
   });
 }
@@ -144,6 +142,6 @@ loopy_status loopy_synchronize(loopy_library *library,
 }
 
 void loopy_close(loopy_library *library) {
-  if (library && library->version == LOOPY_FORMAT_VERSION)
-    delete library->state.exchange(nullptr);
+  if (library && library->version == libraryVersion)
+    Library::close(*library);
 }

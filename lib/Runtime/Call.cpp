@@ -173,10 +173,16 @@ Status callKernel(Library &library, int32_t kernel, const loopy_argument *given,
   const Signature &signature = description.kernels[position];
   PerArgument<loopy_argument> arguments(count);
   std::copy_n(given, count, arguments.begin());
-  LOOPY_TRY(
-      checkArguments(signature, arguments, !(options.flags & LOOPY_ON_DEVICE)));
+  bool onHost = !(options.flags & LOOPY_ON_DEVICE);
+  PerArgument<size_t> starts(count);
+  LOOPY_TRY(checkArguments(signature, arguments, onHost, starts));
   LoadedDevice *device = nullptr;
-  LOOPY_TRY(library.getDevice(options.device, device));
+  if (!onHost)
+    LOOPY_TRY(library.getDevice(options.device, device));
+  LOOPY_TRY(checkOverlap(signature, arguments, starts,
+                         !onHost && !device->getDevice().hasAddresses()));
+  if (onHost)
+    LOOPY_TRY(library.getDevice(options.device, device));
   auto run = [&] {
     return Call(description, *device, arguments, options)
         .run(signature, library.getHostFunction(position));
@@ -203,7 +209,10 @@ int32_t loopyRunGroups(Call *call, GroupFunction function, const int64_t *sizes,
   return call->record(call->runGroups(function, sizes[0], values));
 }
 
-int32_t loopyGetThreads(Call *call) { return call->getThreads(); }
+int32_t loopyGetThreads(Call *call) {
+  prepareOpenMP();
+  return call->getThreads();
+}
 
 int64_t loopyGetArrayBytes(Call *call, int64_t position) {
   return static_cast<int64_t>(call->getBytes(static_cast<size_t>(position)));

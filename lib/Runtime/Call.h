@@ -28,8 +28,9 @@ int32_t loopyLaunch(Call *call, int64_t function, const int64_t *sizes,
 int32_t loopyRunGroups(Call *call, GroupFunction function, const int64_t *sizes,
                        void **values);
 
-/// For host code that has its own threads and memory: the thread count of the
-/// options, the size of the argument at `position`, and a failed allocation.
+/// For host code that has OpenMP threads and its own memory: the thread count
+/// of the options, the size of the argument at `position`, and a failed
+/// allocation.
 int32_t loopyGetThreads(Call *call);
 int64_t loopyGetArrayBytes(Call *call, int64_t position);
 void loopyReportOutOfMemory(Call *call);

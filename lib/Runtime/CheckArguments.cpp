@@ -34,20 +34,48 @@ static Status checkArray(const Argument &array, size_t bytes, bool onHost,
   return {};
 }
 
-static Status checkOverlap(const Signature &signature,
-                           const PerArgument<loopy_argument> &arguments) {
+/// Whether each axis steps over all the axes with shorter strides.
+static bool hasDistinctElements(const Layout &layout) {
+  size_t rank = layout.shape.size();
+  auto getStep = [&](size_t axis) {
+    return std::pair(std::abs(layout.strides[axis]), axis);
+  };
+  for (size_t axis = 0; layout.bytes && axis < rank; ++axis) {
+    int64_t reach = 0;
+    for (size_t inner = 0; inner < rank; ++inner)
+      if (getStep(inner) < getStep(axis))
+        reach += (layout.shape[inner] - 1) * getStep(inner).first;
+    if (layout.shape[axis] > 1 && getStep(axis).first <= reach)
+      return false;
+  }
+  return true;
+}
+
+static bool hasGivenStrides(const Argument &array) {
+  return std::any_of(
+      array.strides.begin(), array.strides.end(),
+      [](const Expr &stride) { return stride.kind == Expr::Kind::Argument; });
+}
+
+Status checkOverlap(const Signature &signature,
+                    const PerArgument<loopy_argument> &arguments,
+                    const PerArgument<size_t> &starts, bool areHandles) {
   struct Range {
-    uintptr_t begin;
-    uintptr_t end;
+    Integer begin;
+    Integer end;
     const Argument *array;
   };
   PerArgument<Range> ranges(arguments.size());
   Range *last = ranges.begin();
   for (size_t i = 0; i < arguments.size(); ++i) {
-    auto begin = reinterpret_cast<uintptr_t>(arguments[i].data);
+    // Each handle gets an address space of its own.
+    Integer base = Integer(reinterpret_cast<uintptr_t>(arguments[i].data))
+                   << (areHandles ? 63 : 0);
     const Argument &array = signature.arguments[i];
-    if (array.isArray && arguments[i].bytes)
-      *last++ = {begin, begin + arguments[i].bytes, &array};
+    size_t bytes =
+        arguments[i].bytes == LOOPY_UNKNOWN_SIZE ? 1 : arguments[i].bytes;
+    if (array.isArray && bytes)
+      *last++ = {base + starts[i], base + bytes, &array};
   }
   std::sort(ranges.begin(), last, [](const Range &a, const Range &b) {
     return a.begin != b.begin ? a.begin < b.begin : a.array < b.array;
@@ -70,7 +98,8 @@ static Status checkOverlap(const Signature &signature,
 }
 
 Status checkArguments(const Signature &signature,
-                      PerArgument<loopy_argument> &arguments, bool onHost) {
+                      PerArgument<loopy_argument> &arguments, bool onHost,
+                      PerArgument<size_t> &starts) {
   size_t count = signature.arguments.size();
   if (arguments.size() != count)
     return invalid("kernel '", signature.name, "' takes ", count,
@@ -88,12 +117,20 @@ Status checkArguments(const Signature &signature,
     const Argument &array = signature.arguments[i];
     if (!array.isArray)
       continue;
-    if (!array.constantBytes)
+    starts[i] = 0;
+    if (!array.constantBytes) {
       LOOPY_TRY(signature.getLayout(array, values, 0, layout));
+      if (array.isOutput && hasGivenStrides(array) &&
+          !hasDistinctElements(layout))
+        return invalid("the kernel writes '", array.name,
+                       "', whose strides make its elements overlap");
+      // A host array is copied whole, with the memory in front of it.
+      starts[i] = onHost ? 0 : layout.firstByte;
+    }
     LOOPY_TRY(checkArray(array, array.constantBytes.value_or(layout.bytes),
                          onHost, arguments[i]));
   }
-  return onHost ? checkOverlap(signature, arguments) : Status();
+  return {};
 }
 
 void findConstantSizes(Signature &signature) {
@@ -101,7 +138,8 @@ void findConstantSizes(Signature &signature) {
   Layout layout;
   for (Argument &array : signature.arguments)
     if (array.isArray &&
-        !signature.getLayout(array, unknown, 0, layout).failed())
+        !signature.getLayout(array, unknown, 0, layout).failed() &&
+        !layout.firstByte)
       array.constantBytes = layout.bytes;
 }
 

@@ -9,11 +9,18 @@
 
 namespace mlir::loopy::runtime {
 
-/// Checks sizes, extents and assumptions, and sets the `bytes` of each array to
-/// the part of it that the kernel may touch. If `onHost`, the arrays are
-/// addresses, and none that is written may overlap another.
+/// Checks sizes, extents and assumptions, and that no two elements of a written
+/// array share memory. The part of each array that the call may touch then lies
+/// from its byte in `starts` up to its `bytes`.
 Status checkArguments(const Signature &signature,
-                      PerArgument<loopy_argument> &arguments, bool onHost);
+                      PerArgument<loopy_argument> &arguments, bool onHost,
+                      PerArgument<size_t> &starts);
+
+/// Checks that no such part that is written overlaps another. If `areHandles`,
+/// arrays with different `data` lie apart.
+Status checkOverlap(const Signature &signature,
+                    const PerArgument<loopy_argument> &arguments,
+                    const PerArgument<size_t> &starts, bool areHandles);
 
 /// Sets the `constantBytes` of the arrays.
 void findConstantSizes(Signature &signature);

@@ -11,6 +11,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <dlfcn.h>
+#include <pthread.h>
 
 namespace mlir::loopy::runtime {
 namespace {
@@ -52,6 +53,20 @@ struct OpenMP {
     object.bind("omp_get_max_threads", getMaxThreads);
     if (!status.failed())
       status = object.checkBindings();
+    object.bindIfPresent("omp_pause_resource_all", pause);
+    if (pause)
+      releaseThreadsAtFork();
+  }
+
+  /// libgomp would wait in a child for the parent's threads. Once they are
+  /// released, each process starts its own.
+  static void releaseThreadsAtFork() {
+    // The threads outlive this library, so its handler must not be unloaded.
+    Dl_info self = {};
+    if (dladdr(reinterpret_cast<void *>(&pause), &self))
+      dlopen(self.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
+    constexpr int pauseSoft = 1;
+    pthread_atfork([] { pause(pauseSoft); }, nullptr, nullptr);
   }
 
   static const OpenMP &get() {
@@ -63,6 +78,7 @@ struct OpenMP {
   void (*parallel)(void (*body)(void *), void *data, unsigned threads,
                    unsigned flags) = nullptr;
   int (*getMaxThreads)() = nullptr;
+  static inline int (*pause)(int kind) = nullptr;
 };
 
 /// Threads take chunks as they become free, which evens out triangular loops.
@@ -91,6 +107,7 @@ public:
   std::string getName() const override { return "the CPU"; }
   Limits getLimits() const override { return {}; }
   bool isThreadSafe() const override { return true; }
+  bool hasAddresses() const override { return true; }
   Status load(const Program & /*program*/) override { return {}; }
 
   Status allocate(size_t bytes, Memory &memory) override {
@@ -147,6 +164,8 @@ DenormalMode::~DenormalMode() {
   if (flush)
     setFloatControl((getFloatControl() & ~flushBits) | (saved & flushBits));
 }
+
+void prepareOpenMP() { OpenMP::get(); }
 
 Status runOnThreads(const Groups &groups, int threads, bool flushDenormals) {
   // OpenMP runtimes end the process when they cannot start a thread.

@@ -24,6 +24,9 @@ struct Groups {
 /// on a machine without an OpenMP runtime the calling thread does the work.
 Status runOnThreads(const Groups &groups, int threads, bool flushDenormals);
 
+/// Lets a child that is forked later use OpenMP. `runOnThreads` does this too.
+void prepareOpenMP();
+
 /// If `flush`, this thread treats denormals as zero while the object lives.
 class DenormalMode {
 public:

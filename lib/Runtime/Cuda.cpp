@@ -10,6 +10,8 @@ namespace {
 constexpr int maxThreadsPerBlock = 1;
 constexpr int maxBlockDimX = 2;
 constexpr int maxGridDimX = 5;
+constexpr int computeCapabilityMajor = 75;
+constexpr int computeCapabilityMinor = 76;
 constexpr int maxSharedMemoryPerBlockOptIn = 97;
 constexpr int maxDynamicSharedSizeBytes = 8;
 
@@ -67,6 +69,24 @@ private:
 };
 
 } // namespace
+
+int findCudaCapability() {
+  CudaDriver driver;
+  const CudaDriver::Functions &api = driver.getFunctions();
+  int count = 0, lowest = 0;
+  if (driver.initialize(count).failed())
+    return 0;
+  for (int index = 0; index < count; ++index) {
+    int device = 0, major = 0, minor = 0;
+    if (api.deviceGet(&device, index) ||
+        api.deviceGetAttribute(&major, computeCapabilityMajor, device) ||
+        api.deviceGetAttribute(&minor, computeCapabilityMinor, device))
+      return 0;
+    if (int capability = (10 * major) + minor; !lowest || capability < lowest)
+      lowest = capability;
+  }
+  return lowest;
+}
 
 extern "C" Driver *loopyCreateCudaDriver() { return new CudaDriver; }
 

@@ -15,6 +15,11 @@ constexpr Result errorOutOfMemory = 2;
 constexpr Result errorNoDevice = 100;
 constexpr int functionAttributeMaxThreads = 0;
 constexpr unsigned streamNonBlocking = 1;
+constexpr uintptr_t streamPerThread = 2;
+constexpr int captureModeRelaxed = 2;
+constexpr Result errorInvalidImage = 200;
+constexpr Result errorNoBinaryForGpu = 209;
+constexpr Result errorInvalidPtx = 218;
 
 /// A launch's arguments in one buffer, each at its natural alignment.
 class PackedArguments {
@@ -51,7 +56,9 @@ public:
   ~CudaLikeDevice() override {
     if (module)
       (void)enter([&] {
-        return driver.check(api.moduleUnload(module), "unload device code");
+        return driver.outsideCapture([&] {
+          return driver.check(api.moduleUnload(module), "unload device code");
+        });
       });
     driver.releaseContext(device);
   }
@@ -59,36 +66,51 @@ public:
   std::string getName() const override { return name; }
   Limits getLimits() const override { return limits; }
   bool isThreadSafe() const override { return true; }
+  bool hasAddresses() const override { return true; }
 
   Status enter(const std::function<Status()> &work) override {
     return driver.makeCurrent(device, context, work);
   }
 
   Status load(const Program &program) override {
-    // Machine code for one chip comes first, and anything portable after it.
-    Result result = 0;
-    for (const Program::Image &image : program.images)
-      if (result = api.moduleLoadData(&module, image.bytes.data()); !result)
-        break;
-    if (result) {
-      module = nullptr;
-      return driver.check(result,
-                          concat("load the code for ",
-                                 program.images.back().name, " on ", name));
-    }
-    for (const Function &function : program.functions)
-      LOOPY_TRY(loadFunction(function));
-    return {};
+    return driver.outsideCapture([&] {
+      LOOPY_TRY(loadModule(program));
+      for (const Function &function : program.functions)
+        LOOPY_TRY(loadFunction(function));
+      return Status();
+    });
   }
 
   Status allocate(size_t bytes, Memory &memory) override {
-    if (Result result = api.memAlloc(&memory, bytes))
-      return driver.check(result,
-                          concat("allocate ", bytes, " bytes on ", name));
-    return {};
+    return driver.outsideCapture(
+        [&] { return checkAllocation(api.memAlloc(&memory, bytes), bytes); });
   }
 
-  void release(Memory memory) override { api.memFree(memory); }
+  void release(Memory memory) override {
+    (void)driver.outsideCapture(
+        [&] { return driver.check(api.memFree(memory), "free memory"); });
+  }
+
+  /// A graph owns the memory that is allocated while it is captured. The
+  /// per-thread handle stands for many streams, which outlive their threads.
+  bool needsOrderedMemory(Stream stream) const override {
+    int status = 0;
+    return reinterpret_cast<uintptr_t>(stream) == streamPerThread ||
+           (stream && api.streamIsCapturing &&
+            !api.streamIsCapturing(stream, &status) && status != 0);
+  }
+
+  Status allocateOrdered(size_t bytes, Stream stream, Memory &memory) override {
+    if (!api.memAllocAsync)
+      return fail(LOOPY_UNSUPPORTED,
+                  "the driver is too old to allocate temporaries in a graph or "
+                  "on the per-thread stream");
+    return checkAllocation(api.memAllocAsync(&memory, bytes, stream), bytes);
+  }
+
+  void releaseOrdered(Memory memory, Stream stream) override {
+    api.memFreeAsync(memory, stream);
+  }
 
   Status upload(Memory memory, size_t offset, const void *host, size_t bytes,
                 Stream stream) override {
@@ -169,6 +191,30 @@ private:
     int maxItems;
   };
 
+  Status checkAllocation(Result result, size_t bytes) const {
+    if (!result)
+      return {};
+    return driver.check(result, concat("allocate ", bytes, " bytes on ", name));
+  }
+
+  Status loadModule(const Program &program) {
+    // Machine code for one chip comes first, and anything portable after it.
+    Result result = 0;
+    for (const Program::Image &image : program.images)
+      if (result = api.moduleLoadData(&module, image.bytes.data()); !result)
+        return {};
+    module = nullptr;
+    if (!result)
+      return {};
+    Status status =
+        driver.check(result, concat("load the code for ",
+                                    program.images.back().name, " on ", name));
+    if (result == errorInvalidImage || result == errorNoBinaryForGpu ||
+        result == errorInvalidPtx)
+      status.message += "; compile it again with this device's --chip";
+    return status;
+  }
+
   Status createEvent(Event &event) {
     Handle handle = nullptr;
     LOOPY_TRY(driver.check(api.eventCreate(&handle, 0), timeAction));
@@ -232,6 +278,24 @@ void CudaLikeDriver::bindShared(SharedObject &object) {
   bind(f.eventRecord, "cuEventRecord", "hipEventRecord");
   bind(f.eventSynchronize, "cuEventSynchronize", "hipEventSynchronize");
   bind(f.eventElapsedTime, "cuEventElapsedTime", "hipEventElapsedTime");
+  auto bindNewer = [&](auto &function, const char *cuda, const char *hip) {
+    object.bindIfPresent(vendor == Vendor::Nvidia ? cuda : hip, function);
+  };
+  bindNewer(f.streamIsCapturing, "cuStreamIsCapturing", "hipStreamIsCapturing");
+  bindNewer(f.exchangeCaptureMode, "cuThreadExchangeStreamCaptureMode",
+            "hipThreadExchangeStreamCaptureMode");
+  bindNewer(f.memAllocAsync, "cuMemAllocAsync", "hipMallocAsync");
+  bindNewer(f.memFreeAsync, "cuMemFreeAsync", "hipFreeAsync");
+}
+
+Status
+CudaLikeDriver::outsideCapture(const std::function<Status()> &work) const {
+  int mode = captureModeRelaxed;
+  if (!functions.exchangeCaptureMode || functions.exchangeCaptureMode(&mode))
+    return work();
+  Status status = work();
+  functions.exchangeCaptureMode(&mode);
+  return status;
 }
 
 Status CudaLikeDriver::check(Result result, std::string_view action) const {

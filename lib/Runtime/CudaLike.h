@@ -52,10 +52,19 @@ public:
     Result (*eventRecord)(Handle event, Stream stream);
     Result (*eventSynchronize)(Handle event);
     Result (*eventElapsedTime)(float *milliseconds, Handle start, Handle end);
+    /// The rest are null in a driver that is too old for them.
+    Result (*streamIsCapturing)(Stream stream, int *status);
+    Result (*exchangeCaptureMode)(int *mode);
+    Result (*memAllocAsync)(Memory *memory, size_t bytes, Stream stream);
+    Result (*memFreeAsync)(Memory memory, Stream stream);
   };
 
   Status initialize(int &deviceCount) final;
   Status open(int index, std::unique_ptr<Device> &device) final;
+
+  /// Runs `work` so that a graph that is being captured neither forbids its
+  /// allocations nor is spoilt by them.
+  Status outsideCapture(const std::function<Status()> &work) const;
 
   /// Turns a result into a status that says "cannot `action`".
   Status check(Result result, std::string_view action) const;

@@ -49,6 +49,8 @@ Json toJson(const Argument &argument, const Names &names) {
         .set("strides", toArray(argument.strides, convert))
         .set("offset", convert(argument.offset))
         .set("overwritten", Json::boolean(argument.isOverwritten));
+  if (argument.subscriptLimits)
+    json.set("subscript_limits", toArray(*argument.subscriptLimits, convert));
   return json;
 }
 
@@ -64,7 +66,10 @@ Json signatureToJson(const Signature &signature) {
       .set("flops_are_bound", Json::boolean(signature.flopsAreBound))
       .set("bytes_are_bound", Json::boolean(signature.bytesAreBound));
   if (!signature.note.empty())
-    json.set("note", Json::string(signature.note));
+    json.set("note", Json::string(signature.note))
+        .set("stage", Json::string(signature.stage));
+  if (!signature.parts.empty())
+    json.set("parts", toArray(signature.parts, Json::string));
   return json;
 }
 
@@ -100,6 +105,9 @@ public:
     signature.flopsAreBound = json["flops_are_bound"].number != 0;
     signature.bytesAreBound = json["bytes_are_bound"].number != 0;
     signature.note = json["note"].text;
+    signature.stage = json["stage"].text;
+    for (const Json &part : json["parts"].items)
+      signature.parts.push_back(part.text);
     return valid;
   }
 
@@ -143,6 +151,12 @@ private:
       argument.strides.push_back(readExpr(stride));
     if (argument.isArray)
       argument.offset = readExpr(json["offset"]);
+    if (const Json &limits = json["subscript_limits"];
+        limits.kind == Json::Kind::Array) {
+      std::vector<Expr> &extents = argument.subscriptLimits.emplace();
+      for (const Json &limit : limits.items)
+        extents.push_back(readExpr(limit));
+    }
     if (!argument.type || argument.shape.size() != argument.strides.size())
       valid = false;
     return argument;

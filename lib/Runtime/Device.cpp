@@ -6,6 +6,12 @@
 
 namespace mlir::loopy::runtime {
 
+Status refuseForkedProcess() {
+  return fail(LOOPY_NO_DEVICE,
+              "this process was forked after the device's driver had started; "
+              "fork earlier, or use multiprocessing's 'spawn'");
+}
+
 Status Device::createStream(Stream &stream) {
   stream = nullptr;
   return {};

@@ -43,9 +43,12 @@ public:
 
 private:
   Status openLibrary(SharedObject &object) override {
+    // PyTorch brings its own, whose memory and streams no other would know.
+    std::string preferred =
+        SharedObject::findLoaded("libamdhip64", "libamdhip64.so");
     LOOPY_TRY(
         object.open("the HIP runtime",
-                    {"libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6",
+                    {preferred.c_str(), "libamdhip64.so.7", "libamdhip64.so.6",
                      "libamdhip64.so.5", "/opt/rocm/lib/libamdhip64.so"}));
     object.bind("hipGetDevice", getDevice);
     object.bind("hipSetDevice", setDevice);

@@ -4,17 +4,20 @@
 
 #include "CheckArguments.h"
 
+#include <cctype>
 #include <cstdlib>
 
 namespace mlir::loopy::runtime {
 
 /// The rank of this process among those on its node, as its launcher says.
 static size_t getNodeRank() {
-  // mpirun's variables come first: it may itself run in a Slurm job.
+  // A launcher comes before those that it may itself run under.
   for (const char *variable :
-       {"OMPI_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_RANK",
-        "MPI_LOCALRANKID", "PALS_LOCAL_RANKID", "SLURM_LOCALID"})
-    if (const char *rank = std::getenv(variable))
+       {"LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_RANK",
+        "MPI_LOCALRANKID", "PALS_LOCAL_RANKID", "PMI_LOCAL_RANK",
+        "FLUX_TASK_LOCAL_ID", "SLURM_LOCALID"})
+    // Some scripts say with -1 that no launcher runs them.
+    if (const char *rank = std::getenv(variable); rank && std::isdigit(*rank))
       return std::strtoul(rank, nullptr, 10);
   return 0;
 }
@@ -48,8 +51,9 @@ Status LoadedDevice::load(const Program &program) {
 }
 
 Status LoadedDevice::synchronize(Stream stream) {
+  uint64_t start = pool.now();
   LOOPY_TRY(device->synchronize(stream));
-  pool.settle(stream);
+  pool.settle(stream, start);
   return {};
 }
 
@@ -74,18 +78,32 @@ Status LoadedDevice::checkLaunch(const Launch &launch,
 Status Library::get(loopy_library *data, Library *&library) {
   if (!data)
     return invalid("the library is null");
-  if (data->version != LOOPY_FORMAT_VERSION)
-    return fail(LOOPY_WRONG_VERSION, "the library has format version ",
-                data->version, ", not ", LOOPY_FORMAT_VERSION);
+  if (int32_t format = data->version & 0xffff; format != LOOPY_FORMAT_VERSION)
+    return fail(LOOPY_WRONG_VERSION, "the library has format version ", format,
+                ", not ", LOOPY_FORMAT_VERSION);
+  if (data->version != libraryVersion)
+    return fail(LOOPY_WRONG_VERSION,
+                "libraries from two releases of loopy-compile are linked "
+                "together; compile the older ones again");
   library = data->state.load();
   if (library)
-    return {};
+    return library->isForked() ? refuseForkedProcess() : Status();
   std::unique_ptr<Library> fresh(new Library(*data));
   LOOPY_TRY(fresh->readDescription());
   // If another thread was faster, this loads its state into `library`.
   if (data->state.compare_exchange_strong(library, fresh.get()))
     library = fresh.release();
   return {};
+}
+
+void Library::close(loopy_library &data) {
+  if (Library *library = data.state.load(); library && !library->isForked())
+    delete data.state.exchange(nullptr);
+}
+
+bool Library::isForked() const {
+  pid_t owner = driverOwner;
+  return owner && owner != getpid();
 }
 
 Status Library::readDescription() {
@@ -105,7 +123,9 @@ Status Library::initializeDriver() {
     return {};
   std::unique_ptr<Driver> fresh(data.createDriver());
   int count = 0;
-  LOOPY_TRY(fresh->initialize(count));
+  LOOPY_TRY(fresh->runStartup([&] { return fresh->initialize(count); }));
+  if (!description.runsOnHost)
+    driverOwner = getpid();
   driver = std::move(fresh);
   devices.resize(static_cast<size_t>(count));
   while (count > 1 && !driver->isLikeFirst(count - 1))
@@ -121,6 +141,15 @@ Status Library::getDeviceCount(int &count) {
   return {};
 }
 
+Status Library::openDevice(size_t position) {
+  std::unique_ptr<Device> opened;
+  LOOPY_TRY(driver->open(static_cast<int>(position), opened));
+  auto loaded = std::make_unique<LoadedDevice>(std::move(opened));
+  LOOPY_TRY(loaded->load(program));
+  devices[position] = std::move(loaded);
+  return {};
+}
+
 Status Library::getDevice(int index, LoadedDevice *&device) {
   device = index < 0 ? openDefault.load() : nullptr;
   if (device)
@@ -133,13 +162,8 @@ Status Library::getDevice(int index, LoadedDevice *&device) {
   if (position >= devices.size())
     return fail(LOOPY_NO_DEVICE, "there is no ", description.target, " device ",
                 index, "; the last one is ", devices.size() - 1);
-  if (!devices[position]) {
-    std::unique_ptr<Device> opened;
-    LOOPY_TRY(driver->open(static_cast<int>(position), opened));
-    auto loaded = std::make_unique<LoadedDevice>(std::move(opened));
-    LOOPY_TRY(loaded->load(program));
-    devices[position] = std::move(loaded);
-  }
+  if (!devices[position])
+    LOOPY_TRY(driver->runStartup([&] { return openDevice(position); }));
   device = devices[position].get();
   if (index < 0)
     openDefault = device;

@@ -8,6 +8,7 @@
 #include "LoopyDialect/Runtime/Description.h"
 
 #include <atomic>
+#include <unistd.h>
 
 namespace mlir::loopy::runtime {
 
@@ -65,6 +66,9 @@ public:
   /// Gives the state of `data`, which is made on first use.
   static Status get(loopy_library *data, Library *&library);
 
+  /// Frees that state.
+  static void close(loopy_library &data);
+
   const Description &getDescription() const { return description; }
   HostFunction getHostFunction(size_t kernel) const {
     return data.hostFunctions[kernel];
@@ -79,11 +83,15 @@ private:
   explicit Library(const loopy_library &data) : data(data) {}
 
   Status readDescription();
+  /// Whether the drivers were started in a parent of this process.
+  bool isForked() const;
   Status initializeDriver();
+  Status openDevice(size_t position);
 
   const loopy_library &data;
   Description description;
   Program program;
+  std::atomic<pid_t> driverOwner = 0;
   /// The default device, once it has been used.
   std::atomic<LoadedDevice *> openDefault = nullptr;
 

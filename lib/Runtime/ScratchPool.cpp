@@ -14,7 +14,7 @@ ScratchPool::Block ScratchPool::removeBest(size_t bytes, Stream stream) {
   std::lock_guard lock(mutex);
   Entry *best = nullptr;
   for (Entry &entry : entries)
-    if ((!entry.busyOn || entry.isBusyOn(stream)) &&
+    if ((!entry.busyOn || entry.busyOn == stream) &&
         (!best || isBetter(entry.block.bytes, best->block.bytes)))
       best = &entry;
   if (!best)
@@ -30,6 +30,10 @@ Status ScratchPool::take(size_t bytes, Stream stream, Block &block) {
   constexpr size_t unit = 64;
   bytes =
       (std::clamp<size_t>(bytes, 1, SIZE_MAX - unit) + unit - 1) / unit * unit;
+  if (device.needsOrderedMemory(stream)) {
+    block = {nullptr, bytes, /*isOrdered=*/true};
+    return device.allocateOrdered(bytes, stream, block.memory);
+  }
   block = removeBest(bytes, stream);
   if (block.bytes >= bytes)
     return {};
@@ -41,21 +45,21 @@ Status ScratchPool::take(size_t bytes, Stream stream, Block &block) {
 }
 
 void ScratchPool::put(Block block, std::optional<Stream> busyOn) {
+  if (block.isOrdered)
+    return device.releaseOrdered(block.memory, busyOn.value_or(nullptr));
   std::lock_guard lock(mutex);
-  entries.push_back({block, busyOn, std::this_thread::get_id()});
+  entries.push_back({block, busyOn, clock++});
 }
 
-void ScratchPool::settle(Stream stream) {
+uint64_t ScratchPool::now() {
   std::lock_guard lock(mutex);
-  for (Entry &entry : entries)
-    if (entry.isBusyOn(stream))
-      entry.busyOn.reset();
+  return clock;
 }
 
-void ScratchPool::forget(Stream stream) {
+void ScratchPool::settle(Stream stream, uint64_t start) {
   std::lock_guard lock(mutex);
   for (Entry &entry : entries)
-    if (entry.busyOn == stream)
+    if (entry.busyOn == stream && entry.putAt < start)
       entry.busyOn.reset();
 }
 

@@ -8,7 +8,6 @@
 
 #include <mutex>
 #include <optional>
-#include <thread>
 
 namespace mlir::loopy::runtime {
 
@@ -18,6 +17,8 @@ public:
   struct Block {
     Memory memory = nullptr;
     size_t bytes = 0;
+    /// Whether it is from `Device::allocateOrdered`.
+    bool isOrdered = false;
   };
 
   explicit ScratchPool(Device &device) : device(device) {}
@@ -29,11 +30,11 @@ public:
   /// only to later work in that queue until `settle` is called.
   void put(Block block, std::optional<Stream> busyOn);
 
-  /// Notes that the calling thread has waited for `stream`.
-  void settle(Stream stream);
+  /// The number of blocks that have been put so far.
+  uint64_t now();
 
-  /// Notes that `stream` has been waited for, and is used by no thread again.
-  void forget(Stream stream);
+  /// Notes that a wait for `stream`, which began at `start`, has ended.
+  void settle(Stream stream, uint64_t start);
 
   /// Allocates memory that is not the pool's, at the pool's expense if need be.
   Status allocate(size_t bytes, Memory &memory);
@@ -45,13 +46,7 @@ private:
   struct Entry {
     Block block;
     std::optional<Stream> busyOn;
-    /// Part of the queue's identity, since a driver may have a handle that
-    /// stands for another stream in each thread.
-    std::thread::id thread;
-
-    bool isBusyOn(Stream stream) const {
-      return busyOn == stream && thread == std::this_thread::get_id();
-    }
+    uint64_t putAt;
   };
 
   /// Removes the smallest usable block that fits, or else the largest.
@@ -60,6 +55,7 @@ private:
   Device &device;
   std::mutex mutex;
   std::vector<Entry> entries;
+  uint64_t clock = 0;
 };
 
 } // namespace mlir::loopy::runtime

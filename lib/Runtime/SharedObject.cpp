@@ -3,6 +3,7 @@
 #include "LoopyDialect/Runtime/SharedObject.h"
 
 #include <dlfcn.h>
+#include <link.h>
 
 namespace mlir::loopy::runtime {
 
@@ -20,6 +21,21 @@ Status SharedObject::open(std::string_view what,
       firstReason = reason;
   }
   return fail(LOOPY_NO_DEVICE, "cannot load ", what, ": ", firstReason);
+}
+
+std::string SharedObject::findLoaded(std::string_view stem,
+                                     const char *otherwise) {
+  std::pair<std::string_view, std::string> search = {stem, otherwise};
+  auto visit = [](dl_phdr_info *object, size_t, void *data) {
+    auto &[wanted, found] = *static_cast<decltype(search) *>(data);
+    std::string_view path = object->dlpi_name;
+    if (path.substr(path.rfind('/') + 1, wanted.size()) != wanted)
+      return 0;
+    found = path;
+    return 1;
+  };
+  dl_iterate_phdr(visit, &search);
+  return search.second;
 }
 
 void *SharedObject::find(const char *symbol) const {

@@ -31,7 +31,7 @@ Integer readAs(bool isSigned, const void *element) {
 /// Fills in `layout.bytes`. Returns false if an element lies before the start
 /// of the memory or beyond what an address can reach.
 bool measure(Layout &layout, unsigned elementBytes) {
-  layout.bytes = 0;
+  layout.bytes = layout.firstByte = 0;
   for (int64_t extent : layout.shape)
     if (extent == 0)
       return true;
@@ -45,6 +45,7 @@ bool measure(Layout &layout, unsigned elementBytes) {
   }
   Integer bytes = (last + 1) * elementBytes;
   layout.bytes = static_cast<size_t>(bytes);
+  layout.firstByte = static_cast<size_t>(first * elementBytes);
   return first >= 0 && bytes <= INT64_MAX;
 }
 

@@ -1,5 +1,6 @@
 // Reads the commands' input and writes their output.
 
+#include "LoopyDialect/Runtime/ByteOrderMark.h"
 #include "LoopyDialect/Target/KernelFile.h"
 #include "LoopyDialect/Tools/Driver.h"
 #include "mlir/Parser/Parser.h"
@@ -14,7 +15,7 @@ bool isKernelFile(const llvm::MemoryBuffer &buffer) {
   if (name.ends_with(".knl") || name.ends_with(".mlir"))
     return name.ends_with(".knl");
   for (llvm::line_iterator line(buffer); !line.is_at_end(); ++line) {
-    StringRef text = line->ltrim("\xEF\xBB\xBF \t\r");
+    StringRef text = StringRef(runtime::withoutByteOrderMark(*line)).ltrim();
     if (!text.empty() && text[0] != '#')
       return text.starts_with("kernel") || text.starts_with("function");
   }
@@ -37,8 +38,46 @@ loadModule(const std::shared_ptr<llvm::SourceMgr> &sources,
   return parseSourceFile<ModuleOp>(sources, context);
 }
 
-/// Like `llvm::writeToOutput`, which would put a file in place of a pipe, a
-/// device or a symbolic link.
+LogicalResult checkIsNoInput(StringRef output, ArrayRef<std::string> inputs) {
+  if (output == "-" || !llvm::sys::fs::is_regular_file(output))
+    return success();
+  for (StringRef input : inputs)
+    if (llvm::sys::fs::equivalent(output,
+                                  input == "-" ? "/dev/stdin" : input)) {
+      llvm::WithColor::error()
+          << "the output '" << output << "' would replace the input '" << input
+          << "'\n";
+      llvm::WithColor::note() << "name another file with -o\n";
+      return failure();
+    }
+  return success();
+}
+
+/// Writes a draft that has the group and the mode of `path`, and renames it.
+static llvm::Error replaceFile(StringRef path,
+                               function_ref<llvm::Error(raw_ostream &)> write) {
+  namespace fs = llvm::sys::fs;
+  fs::file_status old;
+  bool exists = !fs::status(path, old);
+  llvm::Expected<fs::TempFile> draft = fs::TempFile::create(
+      path + ".temp-%%%%%%",
+      exists ? old.permissions() : fs::all_read | fs::all_write);
+  if (!draft)
+    return draft.takeError();
+  if (exists) {
+    // Only root may give a file away, but its owner may choose the group.
+    for (uint32_t user : {uint32_t(-1), old.getUser()})
+      std::ignore = fs::changeFileOwnership(draft->FD, user, old.getGroup());
+    std::ignore = fs::setPermissions(draft->FD, old.permissions());
+  }
+  llvm::raw_fd_ostream stream(draft->FD, /*shouldClose=*/false);
+  if (llvm::Error error = write(stream))
+    return llvm::joinErrors(std::move(error), draft->discard());
+  return draft->keep(path);
+}
+
+/// Like `llvm::writeToOutput`, which would reset a file's mode, and put a file
+/// in place of a pipe, a device or a symbolic link.
 static llvm::Error
 writeThrough(StringRef path, function_ref<llvm::Error(raw_ostream &)> write) {
   if (path == "-" || path == "/dev/null")
@@ -50,8 +89,8 @@ writeThrough(StringRef path, function_ref<llvm::Error(raw_ostream &)> write) {
     return code ? llvm::errorCodeToError(code) : write(stream);
   }
   SmallString<128> file;
-  return llvm::writeToOutput(
-      llvm::sys::fs::real_path(path, file) ? path : file.str(), write);
+  return replaceFile(llvm::sys::fs::real_path(path, file) ? path : file.str(),
+                     write);
 }
 
 LogicalResult writeOutput(StringRef path,

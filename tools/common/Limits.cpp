@@ -2,6 +2,7 @@
 
 #include "Limits.h"
 #include "LoopyDialect/Tools/Driver.h"
+#include "Temporaries.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Support/FileUtilities.h"
 #include "llvm/ADT/StringExtras.h"
@@ -21,7 +22,7 @@ static constexpr size_t maxBrackets = 1500;
 static constexpr unsigned samplesPerSecond = 50;
 
 static llvm::cl::opt<unsigned> islSeconds(
-    "isl-seconds", llvm::cl::init(defaultIslSeconds),
+    "isl-seconds", llvm::cl::init(defaultIslSeconds), llvm::cl::value_desc("n"),
     llvm::cl::desc("Give up after this much time in isl; 0 for no limit"));
 
 /// MLIR 22 crashes on `array<index: 1>`.
@@ -88,6 +89,7 @@ static void takeSample(int, siginfo_t *, void *context) {
   if (llvm::none_of(watch->code, holds) || --watch->samplesLeft != 0)
     return;
   llvm::sys::RunInterruptHandlers();
+  cleanUpNow();
   (void)!write(STDERR_FILENO, watch->message.data(), watch->message.size());
   _exit(1);
 }
@@ -128,6 +130,8 @@ void limitIslTime(StringRef fileName, unsigned seconds) {
 }
 
 std::unique_ptr<llvm::MemoryBuffer> openLimitedInput(StringRef path) {
+  // A limit on file sizes is then an error from `write` like any other.
+  std::signal(SIGXFSZ, SIG_IGN);
   std::string message;
   std::unique_ptr<llvm::MemoryBuffer> input = openInputFile(path, &message);
   if (!input) {

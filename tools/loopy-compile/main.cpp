@@ -1,19 +1,19 @@
 // loopy-compile: runs passes on kernels, and writes a shared library and its C
 // header, or device code or source text.
 
+#include "Help.h"
 #include "Limits.h"
 #include "LoopyDialect/Conversion/LLVMCommon.h"
 #include "LoopyDialect/Target/Library/Compile.h"
 #include "LoopyDialect/Tools/CommandLine.h"
 #include "LoopyDialect/Tools/Driver.h"
 #include "LoopyDialect/Transforms/TransformOps.h"
+#include "Temporaries.h"
 #include "mlir/Pass/PassInstrumentation.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/WithColor.h"
-
-#include <csignal>
 
 using namespace mlir;
 using namespace mlir::loopy;
@@ -36,15 +36,16 @@ struct Flags {
       "o", cl::value_desc("file"), cl::cat(category),
       cl::desc(
           "The output; by default NAME.so, or standard output for --emit")};
-  cl::opt<const Target *> target{"target", cl::init(findTarget("cpu")),
-                                 cl::desc("Where the library's kernels run"),
-                                 cl::cat(category)};
-  cl::opt<const OutputFormat *> emit{"emit", cl::init(nullptr),
-                                     cl::cat(category),
-                                     cl::desc("Write this, not a library")};
-  cl::opt<std::string> chip{
-      "chip", cl::cat(category),
-      cl::desc("The processor; by default this CPU, sm_90 or gfx942")};
+  cl::opt<const Target *> target{
+      "target", cl::init(findTarget("cpu")), cl::value_desc("name"),
+      cl::desc("Where the kernels run; by default the first of"),
+      cl::cat(category)};
+  cl::opt<const OutputFormat *> emit{
+      "emit", cl::init(nullptr), cl::cat(category), cl::value_desc("format"),
+      cl::desc("Write one of these, not a library:")};
+  cl::opt<std::string> chip{"chip", cl::value_desc("name"), cl::cat(category),
+                            cl::desc("The processor; by default this CPU or "
+                                     "GPU, or else sm_80 or gfx942")};
   cl::opt<bool> fastMath{
       "fast-math", cl::cat(category),
       cl::desc("Allow reassociation and approximate math functions")};
@@ -56,6 +57,9 @@ struct Flags {
   cl::list<std::string> link{
       "link", cl::value_desc("file"), cl::cat(category),
       cl::desc("A C file, object or library that defines 'extern' functions")};
+  cl::opt<std::string> listInputs{
+      "list-inputs", cl::value_desc("file"), cl::cat(category),
+      cl::desc("Write there the other files that were read, one on a line")};
   ArgumentTypesOption argumentTypes{category};
   PassPipelineCLParser passes{"", "Passes, run in the order given"};
 };
@@ -81,11 +85,14 @@ static LogicalResult fail(const Twine &message) {
 }
 
 static LogicalResult runPasses(ModuleOp module, const Flags &flags,
-                               OwningOpRef<ModuleOp> &beforeLowering) {
+                               OwningOpRef<ModuleOp> &beforeLowering,
+                               std::optional<History> &history) {
   auto passes = PassManager::on<ModuleOp>(module.getContext(),
                                           PassManager::Nesting::Implicit);
   verifyOutlinesBetweenPasses(passes);
   passes.addInstrumentation(std::make_unique<KernelKeeper>(beforeLowering));
+  if (flags.withReference)
+    history.emplace(module, passes);
   auto refuse = [&](const Twine &message) -> LogicalResult {
     return emitError(getFirstLocation(module), message);
   };
@@ -94,24 +101,39 @@ static LogicalResult runPasses(ModuleOp module, const Flags &flags,
                  failed(passes.run(module)));
 }
 
+/// Refuses to replace a header that somebody wrote.
+static LogicalResult checkIsNoSource(StringRef header) {
+  if (!llvm::sys::fs::is_regular_file(header))
+    return success();
+  auto old = llvm::MemoryBuffer::getFile(header);
+  if (old &&
+      (!(*old)->getBufferSize() || isGeneratedHeader((*old)->getBuffer())))
+    return success();
+  std::ignore = fail("the library's header would replace '" + header +
+                     "', which loopy-compile did not write");
+  llvm::WithColor::note() << "give the library another name with -o\n";
+  return failure();
+}
+
 /// The header is written while the library is still a temporary file, so that
 /// a failure leaves both as they were.
 static LogicalResult writeLibrary(const CompiledLibrary &library,
-                                  const Flags &flags) {
-  std::string path = flags.output;
-  if (path.empty())
-    path = (llvm::sys::path::stem(flags.input) + ".so").str();
+                                  const std::string &path,
+                                  ArrayRef<std::string> inputs) {
   SmallString<128> header(path);
   llvm::sys::path::replace_extension(header, "h");
   if (header == path)
     return fail("the library and its header would both be '" + path + "'");
   bool isDevice = false;
   std::ignore = llvm::sys::fs::is_other(path, isDevice);
+  bool hasHeader = path != "-" && !isDevice;
+  if (hasHeader && (failed(checkIsNoInput(header, inputs)) ||
+                    failed(checkIsNoSource(header))))
+    return failure();
   return writeOutput(path, [&](raw_ostream &os) {
     os << library.sharedObject;
     os.flush();
-    if (path == "-" || isDevice ||
-        static_cast<llvm::raw_fd_ostream &>(os).has_error())
+    if (!hasHeader || static_cast<llvm::raw_fd_ostream &>(os).has_error())
       return success();
     return writeOutput(header, [&](raw_ostream &text) {
       text << library.header;
@@ -120,28 +142,51 @@ static LogicalResult writeLibrary(const CompiledLibrary &library,
   });
 }
 
-static LogicalResult compile(ModuleOp module, const Flags &flags) {
-  OwningOpRef<ModuleOp> asWritten;
-  if (flags.withReference)
-    asWritten = module.clone();
+/// `others` are the files that are read besides the kernel's.
+static LogicalResult compile(ModuleOp module, const Flags &flags,
+                             std::vector<std::string> others) {
+  std::string path = flags.output;
+  if (path.empty())
+    path =
+        flags.emit ? "-" : (llvm::sys::path::stem(flags.input) + ".so").str();
+  llvm::append_range(others, flags.link);
+  std::vector<std::string> inputs = others;
+  inputs.push_back(flags.input);
   OwningOpRef<ModuleOp> beforeLowering;
-  if (failed(runPasses(module, flags, beforeLowering)))
+  std::optional<History> history;
+  if (failed(checkIsNoInput(path, inputs)) ||
+      failed(checkIsNoInput(flags.listInputs, inputs)) ||
+      failed(runPasses(module, flags, beforeLowering, history)))
     return failure();
-  for (ModuleOp version : {module, *asWritten, *beforeLowering})
+  for (ModuleOp version : {module, *beforeLowering})
     if (version)
       eraseTransformScripts(version);
+
+  bool lists = !flags.listInputs.empty();
+  auto list = [&] {
+    return !lists ? success()
+                  : writeOutput(flags.listInputs, [&](raw_ostream &os) {
+                      for (StringRef file : others)
+                        os << file << '\n';
+                      return success();
+                    });
+  };
   TargetOptions options = {flags.chip, flags.fastMath, flags.flushDenormals,
                            flags.target->name.str()};
   if (const OutputFormat *format = flags.emit)
-    return writeOutput(
-        flags.output.empty() ? "-" : flags.output.getValue(),
-        [&](raw_ostream &os) { return format->emit(module, options, os); });
+    return writeOutput(path, [&](raw_ostream &os) {
+      return failed(format->emit(module, options, os)) ? failure() : list();
+    });
   FailureOr<CompiledLibrary> library = compileLibrary(
-      module, {options, *beforeLowering, *asWritten, flags.link});
-  return succeeded(library) ? writeLibrary(*library, flags) : failure();
+      module, {options, *beforeLowering, history ? &*history : nullptr,
+               flags.link, lists});
+  if (failed(library))
+    return failure();
+  llvm::append_range(others, library->includedFiles);
+  return failed(list()) ? failure() : writeLibrary(*library, path, inputs);
 }
 
-static LogicalResult run(const Flags &flags) {
+static LogicalResult run(const Flags &flags, const CommandLine &commandLine) {
   if (flags.emit && flags.emit->name == "llvm" && flags.target->name != "cpu")
     return fail("--emit=llvm is for --target=cpu only");
   if (flags.emit && flags.withReference)
@@ -158,18 +203,26 @@ static LogicalResult run(const Flags &flags) {
   SourceMgrDiagnosticHandler printer(*sources, &context);
   OwningOpRef<ModuleOp> module =
       loadModule(sources, &context, flags.argumentTypes);
-  return module ? compile(*module, flags) : failure();
+  return module ? compile(*module, flags, commandLine.getFilesRead())
+                : failure();
 }
 
 int main(int argc, char **argv) {
+  CommandFolder folder;
   CommandLine commandLine(argc, argv);
-  // A limit on file sizes is then an error from `write` like any other.
-  std::signal(SIGXFSZ, SIG_IGN);
+  if (commandLine.hasSwitch("list-passes")) {
+    printPassList();
+    return 0;
+  }
   registerCommandPasses();
-  if (failed(commandLine.checkCharacters()))
+  if (failed(commandLine.check()))
     return 1;
   registerPassManagerCLOptions();
   Flags flags;
+  if (commandLine.hasSwitch("help") || commandLine.hasSwitch("h")) {
+    printHelp(ArrayRef(argv, argc));
+    return 0;
+  }
   cl::ParseCommandLineOptions(argc, argv, "Compiles loop kernels\n");
-  return failed(run(flags)) ? 1 : 0;
+  return failed(run(flags, commandLine)) ? 1 : 0;
 }

@@ -3,6 +3,7 @@
 #include "Limits.h"
 #include "LoopyDialect/Tools/CommandLine.h"
 #include "LoopyDialect/Tools/Driver.h"
+#include "Temporaries.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
@@ -65,11 +66,12 @@ processKernelFile(raw_ostream &output,
 }
 
 int main(int argc, char **argv) {
+  CommandFolder folder;
   CommandLine commandLine(argc, argv);
   DialectRegistry registry;
   registerCommandDialects(registry);
   registerCommandPasses();
-  if (failed(commandLine.checkCharacters()))
+  if (failed(commandLine.check()))
     return 1;
   ArgumentTypesOption argumentTypes;
   auto [inputPath, outputPath] = registerAndParseCLIOptions(
@@ -79,8 +81,10 @@ int main(int argc, char **argv) {
     return asMainReturnCode(
         MlirOptMain(argc, argv, inputPath, outputPath, registry));
 
+  std::vector<std::string> inputs = commandLine.getFilesRead();
+  inputs.push_back(inputPath);
   std::unique_ptr<llvm::MemoryBuffer> input = openLimitedInput(inputPath);
-  if (!input)
+  if (!input || failed(checkIsNoInput(outputPath, inputs)))
     return 1;
   return asMainReturnCode(writeOutput(outputPath, [&](raw_ostream &output) {
     if (isKernelFile(*input) || !argumentTypes.empty())

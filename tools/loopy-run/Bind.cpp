@@ -207,12 +207,20 @@ private:
                    ", but the kernel needs ", needed);
   }
 
-  /// Random integers stay below every extent, as they may be subscripts.
-  uint64_t getIntegerLimit() const {
-    int64_t limit = 100;
+  /// Random integers stay below the extents that they are subscripts for.
+  uint64_t getIntegerLimit(const Argument &input) const {
+    Integer limit = 100;
+    if (input.subscriptLimits) {
+      for (const Expr &extent : *input.subscriptLimits)
+        limit = std::clamp<Integer>(extent.evaluate(integers).value_or(limit),
+                                    1, limit);
+      return static_cast<uint64_t>(limit);
+    }
+    // Any axis may be meant, but one of length 1 would leave only zeros.
     for (const Layout &layout : layouts)
       for (int64_t extent : layout.shape)
-        limit = std::clamp<int64_t>(extent, 1, limit);
+        if (extent > 1)
+          limit = std::min<Integer>(limit, extent);
     return static_cast<uint64_t>(limit);
   }
 
@@ -226,7 +234,7 @@ private:
       return fail(status.code, "cannot make '", argument.name,
                   "': ", status.message);
     if (argument.isInput)
-      fillRandomly(argument.name, arrays[i], getIntegerLimit());
+      fillRandomly(argument.name, arrays[i], getIntegerLimit(argument));
     return {};
   }
 

@@ -2,4 +2,4 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(loopy-run ${sources})
 target_compile_options(loopy-run PRIVATE -fno-exceptions)
-target_link_libraries(loopy-run PRIVATE LoopyRuntime)
+target_link_libraries(loopy-run PRIVATE LoopyRuntime LoopyCommandTemporaries)

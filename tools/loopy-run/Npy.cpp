@@ -6,6 +6,7 @@
 #include <charconv>
 #include <istream>
 #include <ostream>
+#include <sstream>
 
 namespace mlir::loopy::runtime {
 namespace {
@@ -18,6 +19,13 @@ constexpr std::string_view magic = "\x93NUMPY";
 constexpr std::pair<char, Kind> kindLetters[] = {
     {'b', Kind::Bool},  {'i', Kind::Signed},  {'u', Kind::Unsigned},
     {'f', Kind::Float}, {'c', Kind::Complex}, {'V', Kind::BFloat}};
+
+/// The codes of C's types, which NumPy reads too, and what they stand for.
+constexpr std::pair<std::string_view, std::string_view> typeCodes[] = {
+    {"?", "b1"}, {"b", "i1"}, {"B", "u1"}, {"h", "i2"}, {"H", "u2"},
+    {"i", "i4"}, {"I", "u4"}, {"l", "i8"}, {"L", "u8"}, {"q", "i8"},
+    {"Q", "u8"}, {"p", "i8"}, {"P", "u8"}, {"n", "i8"}, {"N", "u8"},
+    {"e", "f2"}, {"f", "f4"}, {"d", "f8"}, {"F", "c8"}, {"D", "c16"}};
 
 struct Header {
   std::optional<std::string> descriptor;
@@ -151,6 +159,10 @@ Status parseDescriptor(std::string_view descriptor, const DType *&type,
     code.remove_prefix(1);
   if (code.substr(0, 1) == "O")
     return invalid("it holds pickled objects, which are never loaded");
+  for (auto [letter, meaning] : typeCodes)
+    if (code == letter)
+      code = meaning;
+  type = DType::find(code);
   for (auto [letter, kind] : kindLetters)
     for (unsigned bytes : {1U, 2U, 4U, 8U, 16U})
       if (code == concat(std::string(1, letter), bytes))
@@ -183,7 +195,14 @@ Status convertFromFortranOrder(Array &array) {
 } // namespace
 
 Status readNpy(std::istream &in, Array &array) {
-  Reader reader(in);
+  // A pipe does not tell its length.
+  std::stringstream whole;
+  bool canSeek = in.tellg() >= 0;
+  if (!canSeek) {
+    whole << in.rdbuf();
+    whole.clear();
+  }
+  Reader reader(canSeek ? in : whole);
   Header header;
   LOOPY_TRY(readHeader(reader, header));
   const DType *type = nullptr;

@@ -9,8 +9,8 @@
 
 namespace mlir::loopy::runtime {
 
-/// Reads versions 1 to 3, in either order and byte order, from a stream that
-/// can seek. A failure's message does not name the file.
+/// Reads versions 1 to 3, in either order and byte order. A failure's message
+/// does not name the file.
 Status readNpy(std::istream &in, Array &array);
 
 /// NumPy has no `bfloat16`, so that is written as `float32`.

@@ -6,8 +6,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <fstream>
-#include <sstream>
 
 namespace mlir::loopy::runtime {
 
@@ -21,6 +19,8 @@ USAGE: loopy-run FILE [options] [passes and options of loopy-compile]
 FILE is a library from loopy-compile, or a .knl or .mlir file to compile first.
 
 OPTIONS:
+  --target NAME     cpu (the default), cuda, hip, vulkan or opencl.
+  --chip NAME       The processor. The default is this machine's.
   --arg NAME=VALUE  A number or a .npy file. Sizes follow from the arrays.
   --random          Fill the inputs that are not given, from a fixed seed.
   --output-dir DIR  Write DIR/NAME.npy for each output, instead of a summary.
@@ -32,28 +32,8 @@ OPTIONS:
                     or Slurm, modulo the number of devices, and otherwise 0.
   --threads N       The number of CPU threads.
   @FILE             Read more options from FILE.
+  --list-passes     List the passes. --help --PASS describes one.
 )";
-}
-
-static Status expandFiles(const Words &words, int depth, Words &expanded) {
-  constexpr int maxDepth = 16;
-  for (const std::string &word : words) {
-    if (word.size() < 2 || word[0] != '@') {
-      expanded.push_back(word);
-      continue;
-    }
-    std::string path = word.substr(1);
-    if (depth == maxDepth)
-      return invalid("the response file '", path, "' includes itself");
-    std::ifstream file(path, std::ios::binary);
-    std::ostringstream text;
-    if (file.peek() != std::ifstream::traits_type::eof())
-      text << file.rdbuf();
-    if (!file.is_open() || file.bad())
-      return invalid("cannot read the response file '", path, "'");
-    LOOPY_TRY(expandFiles(splitFlagFile(text.str()), depth + 1, expanded));
-  }
-  return {};
 }
 
 static Status parseCount(std::string_view flag, std::string_view text,
@@ -75,6 +55,8 @@ static bool *findSwitch(std::string_view flag, Options &options) {
     return &options.bench;
   if (flag == "tune")
     return &options.tune;
+  if (flag == "list-passes")
+    return &options.listPasses;
   return flag == "help" || flag == "h" ? &options.help : nullptr;
 }
 
@@ -142,8 +124,9 @@ static bool isBeyondAscii(const std::string &word) {
 }
 
 Status parseOptions(const Words &words, Options &options) {
-  Words expanded;
-  LOOPY_TRY(expandFiles(words, 0, expanded));
+  ExpandedFlags flagFiles;
+  LOOPY_TRY(expandFlagFiles(words, flagFiles));
+  const Words &expanded = flagFiles.words;
   for (size_t i = 0; i < expanded.size(); ++i) {
     const std::string &word = expanded[i];
     if (word.size() > 1 && word[0] == '-') {
@@ -160,7 +143,7 @@ Status parseOptions(const Words &words, Options &options) {
                      word, "'");
     }
   }
-  if (options.input.empty() && !options.help)
+  if (options.input.empty() && !options.help && !options.listPasses)
     return invalid("no input file; see --help");
   return {};
 }

@@ -23,6 +23,7 @@ struct Options {
   bool bench = false;
   bool tune = false;
   bool help = false;
+  bool listPasses = false;
 };
 
 /// Parses the words after the command's name, and the `@files` among them.

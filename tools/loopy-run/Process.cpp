@@ -3,6 +3,7 @@
 #include "Process.h"
 
 #include "Npy.h"
+#include "Temporaries.h"
 
 #include <cerrno>
 #include <cstring>
@@ -10,6 +11,7 @@
 #include <filesystem>
 #include <fstream>
 #include <spawn.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -36,22 +38,27 @@ Status isLibrary(const std::string &path, bool &result) {
   return {};
 }
 
-TemporaryLibrary::~TemporaryLibrary() {
+Status runCompiler(std::vector<std::string> arguments,
+                   const std::string &folder) {
   std::error_code ignored;
-  if (!directory.empty())
-    fs::remove_all(directory, ignored);
-}
-
-/// `arguments` starts with the program.
-static Status runCompiler(std::vector<std::string> &arguments) {
+  fs::path self = fs::read_symlink("/proc/self/exe", ignored);
+  arguments.insert(arguments.begin(), self.parent_path() / "loopy-compile");
+  std::string setting = "TMPDIR=" + folder;
+  std::vector<char *> environment;
+  for (char **variable = environ; *variable; ++variable)
+    if (folder.empty() || std::string_view(*variable).rfind("TMPDIR=", 0) != 0)
+      environment.push_back(*variable);
+  if (!folder.empty())
+    environment.push_back(setting.data());
+  environment.push_back(nullptr);
   std::vector<char *> argv;
   argv.reserve(arguments.size() + 1);
   for (std::string &argument : arguments)
     argv.push_back(argument.data());
   argv.push_back(nullptr);
   pid_t child = 0;
-  if (int error =
-          posix_spawn(&child, argv[0], nullptr, nullptr, argv.data(), environ))
+  if (int error = posix_spawn(&child, argv[0], nullptr, nullptr, argv.data(),
+                              environment.data()))
     return invalid("cannot run '", arguments[0], "': ", std::strerror(error),
                    "\nnote: without it, loopy-run takes only compiled "
                    "libraries");
@@ -64,17 +71,45 @@ static Status runCompiler(std::vector<std::string> &arguments) {
   return WEXITSTATUS(status) == 0 ? Status() : invalid("");
 }
 
-Status TemporaryLibrary::compile(std::vector<std::string> arguments) {
-  std::error_code error;
-  std::string pattern = fs::temp_directory_path(error) / "loopy-run-XXXXXX";
-  if (error || !mkdtemp(pattern.data()))
-    return invalid("cannot create a temporary folder: ",
-                   error ? error.message() : std::strerror(errno));
-  directory = pattern;
-  fs::path self = fs::read_symlink("/proc/self/exe", error);
-  arguments.insert(arguments.begin(), self.parent_path() / "loopy-compile");
-  arguments.insert(arguments.end(), {"-o", getPath()});
-  return runCompiler(arguments);
+static std::string getOutputPath(const std::string &directory,
+                                 const std::string &name) {
+  return concat(directory, "/", name, ".npy");
+}
+
+Status checkOutputFiles(const std::string &directory,
+                        const Signature &signature,
+                        const std::vector<std::string> &inputs) {
+  std::error_code missing;
+  for (const Argument &argument : signature.arguments) {
+    if (!argument.isOutput)
+      continue;
+    if (argument.name.find('/') != std::string::npos)
+      return invalid("the name '", argument.name, "' cannot be a file's");
+    std::string path = getOutputPath(directory, argument.name);
+    for (const std::string &input : inputs)
+      if (fs::equivalent(path, input, missing))
+        return invalid("the output '", path, "' would replace the input '",
+                       input, "'\nnote: name another folder with --output-dir");
+  }
+  return {};
+}
+
+/// Writes `draft`, which is going to replace `path`.
+static Status writeDraft(const std::string &draft, const std::string &path,
+                         const Array &array) {
+  std::ofstream file(draft, std::ios::binary);
+  if (struct stat old = {}; file && stat(path.c_str(), &old) == 0) {
+    // Only root may give a file away, but its owner may choose the group.
+    for (uid_t user : {static_cast<uid_t>(-1), old.st_uid})
+      std::ignore = chown(draft.c_str(), user, old.st_gid);
+    chmod(draft.c_str(), old.st_mode & ALLPERMS);
+  }
+  if (file)
+    LOOPY_TRY(writeNpy(file, array));
+  if (file)
+    file.close();
+  return file ? Status()
+              : invalid("cannot write '", path, "': ", std::strerror(errno));
 }
 
 Status writeOutputs(const std::string &directory, const NamedArrays &outputs) {
@@ -82,36 +117,19 @@ Status writeOutputs(const std::string &directory, const NamedArrays &outputs) {
   fs::create_directories(directory, error);
   if (error)
     return invalid("cannot create '", directory, "': ", error.message());
-  auto getPath = [&](const std::string &name) {
-    return concat(directory, "/", name, ".npy");
-  };
-  auto getDraft = [&](const std::string &name) {
-    return concat(getPath(name), ".", getpid());
-  };
-  auto write = [&](const std::string &name, const Array &array) {
-    std::ofstream file(getDraft(name), std::ios::binary);
-    LOOPY_TRY(writeNpy(file, array));
-    file.close();
-    return file ? Status()
-                : invalid("cannot write '", getPath(name),
-                          "': ", std::strerror(errno));
-  };
-
-  for (const auto &[name, array] : outputs)
-    if (name.find('/') != std::string::npos)
-      return invalid("the name '", name, "' cannot be a file's");
-  Status status;
-  for (const auto &[name, array] : outputs)
-    if (!status.failed())
-      status = write(name, array);
+  std::map<std::string, TemporaryPath> drafts;
   for (const auto &[name, array] : outputs) {
-    if (!status.failed())
-      fs::rename(getDraft(name), getPath(name), error);
-    if (!status.failed() && error)
-      status = invalid("cannot write '", getPath(name), "': ", error.message());
-    fs::remove(getDraft(name), error);
+    std::string path = getOutputPath(directory, name);
+    if (fs::is_symlink(path, error))
+      if (fs::path target = fs::canonical(path, error); !error)
+        path = target;
+    auto draft = drafts.try_emplace(path, concat(path, ".", getpid())).first;
+    LOOPY_TRY(writeDraft(draft->second.get(), path, array));
   }
-  return status;
+  for (const auto &[path, draft] : drafts)
+    if (fs::rename(draft.get(), path, error); error)
+      return invalid("cannot write '", path, "': ", error.message());
+  return {};
 }
 
 static void reportFault(int signal) {

@@ -13,26 +13,19 @@ namespace mlir::loopy::runtime {
 /// Tells a shared library from source text, and refuses a truncated library.
 Status isLibrary(const std::string &path, bool &result);
 
-/// A library that is compiled for this run, and removed afterwards.
-class TemporaryLibrary {
-public:
-  TemporaryLibrary() = default;
-  TemporaryLibrary(const TemporaryLibrary &) = delete;
-  TemporaryLibrary &operator=(const TemporaryLibrary &) = delete;
-  ~TemporaryLibrary();
+/// Runs the loopy-compile that is beside this program, with `folder` for its
+/// temporary files if that is given. If it reports an error itself, the failure
+/// has no message.
+Status runCompiler(std::vector<std::string> arguments,
+                   const std::string &folder = "");
 
-  /// Runs the loopy-compile that is beside this program. If that reports an
-  /// error itself, the failure has no message.
-  Status compile(std::vector<std::string> arguments);
-
-  std::string getPath() const { return directory + "/kernel.so"; }
-
-private:
-  std::string directory;
-};
+/// Refuses if the file of an output in `directory` would be one of `inputs`.
+Status checkOutputFiles(const std::string &directory,
+                        const Signature &signature,
+                        const std::vector<std::string> &inputs);
 
 /// Writes `NAME.npy` for each array. If one cannot be written, no existing file
-/// is replaced.
+/// is replaced. One that is keeps its mode.
 Status writeOutputs(const std::string &directory, const NamedArrays &outputs);
 
 /// While it lives, a fault ends the process with a message and status 1. A

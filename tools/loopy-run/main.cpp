@@ -1,14 +1,17 @@
 // Runs, checks and times a kernel. It links no LLVM, so it can be copied to a
 // GPU machine together with compiled libraries.
 
-#include "Kernel.h"
+#include "Check.h"
 #include "Options.h"
 #include "ParseValue.h"
 #include "Process.h"
 #include "Report.h"
+#include "Temporaries.h"
 #include "Tune.h"
 
 #include <algorithm>
+#include <cerrno>
+#include <cstring>
 #include <iostream>
 
 using namespace mlir::loopy::runtime;
@@ -16,25 +19,29 @@ using namespace mlir::loopy::runtime;
 /// Loads the kernel, and if asked its reference. Compiles them first if the
 /// input is source text.
 static Status loadKernels(const Options &options, Kernel &kernel,
-                          Kernel &reference) {
+                          Reference &reference) {
   bool compiled = false;
   LOOPY_TRY(isLibrary(options.input, compiled));
   if (compiled && !options.compileFlags.empty())
     return invalid("'", options.compileFlags.front(),
                    "' is not an option for a library that is already compiled");
-  TemporaryLibrary temporary;
-  if (!compiled) {
-    std::vector<std::string> arguments = options.compileFlags;
-    arguments.push_back(options.input);
-    if (options.check)
-      arguments.emplace_back("--with-reference");
-    LOOPY_TRY(temporary.compile(arguments));
-  }
-  std::string path = compiled ? options.input : temporary.getPath();
-  LOOPY_TRY(kernel.load(path, options.kernel, Kernel::Version::Compiled));
-  if (!options.check)
-    return {};
-  return reference.load(path, options.kernel, Kernel::Version::Reference);
+  auto load = [&](const std::string &path) {
+    LOOPY_TRY(kernel.load(path, options.kernel, Kernel::Version::Compiled));
+    return options.check ? reference.load(path, kernel.getSignature())
+                         : Status();
+  };
+  if (compiled)
+    return load(options.input);
+  auto folder = mlir::loopy::TemporaryPath::makeFolder();
+  if (folder.get().empty())
+    return invalid("cannot create a temporary folder: ", std::strerror(errno));
+  std::string path = folder.get() + "/kernel.so";
+  std::vector<std::string> arguments = options.compileFlags;
+  arguments.insert(arguments.end(), {options.input, "-o", path});
+  if (options.check)
+    arguments.emplace_back("--with-reference");
+  LOOPY_TRY(runCompiler(arguments, folder.get()));
+  return load(path);
 }
 
 static Status readArguments(const Signature &signature, const Options &options,
@@ -57,40 +64,15 @@ static Status readArguments(const Signature &signature, const Options &options,
   return {};
 }
 
-static Status check(const Signature &signature, const Binding &binding,
-                    const NamedArrays &outputs, const Kernel &reference) {
-  const Signature &referenceSignature = reference.getSignature();
-  if (!referenceSignature.note.empty())
-    std::cout << "check: comparing with the same schedule on one CPU thread, "
-              << "as " << referenceSignature.note << '\n';
-  NamedArrays inputs;
-  for (size_t i = 0; i < binding.arrays.size(); ++i)
-    inputs[signature.arguments[i].name] = binding.arrays[i];
-  Binding referenceBinding;
-  if (Status status =
-          bindArguments(referenceSignature, inputs, false, referenceBinding);
-      status.failed())
-    return fail(status.code,
-                "cannot run the kernel as written: ", status.message);
-  loopy_options oneThread = LOOPY_DEFAULT_OPTIONS;
-  oneThread.threads = 1;
-  NamedArrays expected;
-  LOOPY_TRY(reference.run(referenceBinding, oneThread, expected));
-  std::string report;
-  LOOPY_TRY(compare(signature, outputs, expected, report));
-  std::cout << report << '\n';
-  return {};
-}
-
 static Status runOnce(const Options &options, const Kernel &kernel,
-                      const Kernel &reference, const Binding &binding) {
+                      const Reference &reference, const Binding &binding) {
   NamedArrays outputs;
   LOOPY_TRY(kernel.run(binding, options.call, outputs));
   if (options.outputDirectory.empty())
     for (const auto &[name, array] : outputs)
       std::cout << summarize(name, array) << '\n';
   if (options.check)
-    LOOPY_TRY(check(kernel.getSignature(), binding, outputs, reference));
+    LOOPY_TRY(reference.check(kernel.getSignature(), binding, outputs));
   if (options.outputDirectory.empty())
     return {};
   return writeOutputs(options.outputDirectory, outputs);
@@ -99,14 +81,26 @@ static Status runOnce(const Options &options, const Kernel &kernel,
 static Status run(const std::vector<std::string> &words) {
   Options options;
   LOOPY_TRY(parseOptions(words, options));
-  if (options.help) {
+  if (options.listPasses)
+    return runCompiler({"--list-passes"});
+  if (options.help && options.compileFlags.empty()) {
     std::cout << getHelpText();
     return {};
   }
+  if (options.help) {
+    options.compileFlags.emplace_back("--help");
+    return runCompiler(options.compileFlags);
+  }
   Kernel kernel;
-  Kernel reference;
+  Reference reference;
   LOOPY_TRY(loadKernels(options, kernel, reference));
   const Signature &signature = kernel.getSignature();
+  if (!options.outputDirectory.empty()) {
+    std::vector<std::string> inputs;
+    for (const auto &[name, text] : options.arguments)
+      inputs.push_back(text);
+    LOOPY_TRY(checkOutputFiles(options.outputDirectory, signature, inputs));
+  }
   NamedArrays given;
   LOOPY_TRY(readArguments(signature, options, given));
   if (options.tune)
@@ -125,6 +119,7 @@ static Status run(const std::vector<std::string> &words) {
 int main(int argc, char **argv) {
   // A limit on file sizes is then an error from `write` like any other.
   std::signal(SIGXFSZ, SIG_IGN);
+  mlir::loopy::cleanUpOnSignals();
   Status status = run({argv + 1, argv + argc});
   if (!status.message.empty())
     std::cerr << "loopy-run: error: " << status.message << '\n';

@@ -7,14 +7,14 @@
 #include "mlir/IR/AsmState.h"
 #include "mlir/Support/ToolUtilities.h"
 #include "llvm/Support/CommandLine.h"
-#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/WithColor.h"
 
 using namespace mlir;
 using namespace mlir::loopy;
 namespace cl = llvm::cl;
 
 namespace {
-enum class Direction { Import, Export, ListOpen };
+enum class Direction { Import, Export, ListOpen, ListFlags };
 
 struct Options {
   cl::OptionCategory category{"Translation options"};
@@ -31,7 +31,9 @@ struct Options {
           clEnumValN(Direction::Export, "export-loopy",
                      "Read the loopy dialect or .knl and write .knl"),
           clEnumValN(Direction::ListOpen, "list-open-types",
-                     "Read .knl and list the arguments without a type"))};
+                     "List the arguments that have no type"),
+          clEnumValN(Direction::ListFlags, "list-flags",
+                     "Read a flag file and write each word and a null"))};
   ArgumentTypesOption argumentTypes{category};
   cl::opt<bool> splitsInput{
       "split-input-file", cl::cat(category),
@@ -46,6 +48,10 @@ struct Options {
 static LogicalResult listOpenArguments(const llvm::MemoryBuffer &input,
                                        MLIRContext &context,
                                        raw_ostream &output) {
+  if (!isKernelFile(input)) {
+    output << "# MLIR leaves no type open\n";
+    return success();
+  }
   FailureOr<std::vector<OpenArgument>> found = findOpenArguments(
       input.getBuffer(), input.getBufferIdentifier(), &context);
   if (failed(found))
@@ -54,6 +60,23 @@ static LogicalResult listOpenArguments(const llvm::MemoryBuffer &input,
     output << argument.kernel << ' ' << argument.name
            << (argument.isInput ? " input\n" : " output\n");
   return success();
+}
+
+static LogicalResult listFlags(const Options &options) {
+  runtime::ExpandedFlags expanded;
+  if (runtime::Status status = runtime::expandFlagFiles(
+          {"@" +
+           (options.input == "-" ? "/dev/stdin" : options.input.getValue())},
+          expanded);
+      status.failed()) {
+    llvm::WithColor::error() << status.message << '\n';
+    return failure();
+  }
+  return writeOutput(options.output, [&](raw_ostream &output) {
+    for (const std::string &word : expanded.words)
+      output << word << '\0';
+    return success();
+  });
 }
 
 static LogicalResult translate(const std::shared_ptr<llvm::SourceMgr> &sources,
@@ -96,12 +119,20 @@ static LogicalResult process(std::unique_ptr<llvm::MemoryBuffer> input,
 }
 
 int main(int argc, char **argv) {
-  llvm::InitLLVM init(argc, argv);
+  CommandLine commandLine(argc, argv);
+  if (failed(commandLine.check()))
+    return 1;
   Options options;
   cl::HideUnrelatedOptions(options.category);
   registerAsmPrinterCLOptions();
   cl::ParseCommandLineOptions(
       argc, argv, "Translates between .knl and the loopy dialect\n");
+  std::vector<std::string> inputs = commandLine.getFilesRead();
+  inputs.push_back(options.input);
+  if (failed(checkIsNoInput(options.output, inputs)))
+    return 1;
+  if (options.direction == Direction::ListFlags)
+    return failed(listFlags(options));
   std::unique_ptr<llvm::MemoryBuffer> input = openLimitedInput(options.input);
   if (!input)
     return 1;

@@ -12,7 +12,7 @@ class Loopy_BinaryPass<string flag, string defaultChip> : Pass<flag, "::mlir::Mo
   ];
 }
 
-def LowerToNVVM : Loopy_BinaryPass<"lower-to-nvvm", "sm_90"> {
+def LowerToNVVM : Loopy_BinaryPass<"lower-to-nvvm", "sm_80"> {
   let summary = "Lower kernels to host functions and PTX";
   let description = [{
     Runs what has not run of `--lower-to-gpu`, then replaces the `gpu.module`s

@@ -9,7 +9,7 @@
 namespace mlir::loopy {
 
 /// Runs what has not run of `lowerToGPU`, then replaces the `gpu.module`s by
-/// one `gpu.binary` of PTX. The default chip is sm_90.
+/// one `gpu.binary` of PTX. The default chip is sm_80.
 LogicalResult lowerToNVVM(ModuleOp module, const TargetOptions &options);
 
 /// The path of a file in the CUDA toolkit, such as "bin/ptxas", or empty. The

@@ -8,6 +8,10 @@
 
 namespace mlir::loopy::runtime {
 
+/// The first word of a `loopy_library`. One library's runtime serves all that
+/// are linked with it, so the upper half counts changes of its inner workings.
+constexpr int32_t libraryVersion = (1 << 16) | LOOPY_FORMAT_VERSION;
+
 struct Description {
   struct Image {
     std::string name;

@@ -93,6 +93,21 @@ public:
   /// Frees `memory`, after any queued work that uses it.
   virtual void release(Memory memory) = 0;
 
+  /// Whether a `Memory` is an address, so that two of them can overlap.
+  virtual bool hasAddresses() const { return false; }
+
+  /// Whether waiting for `stream` may not end the work that is queued on it
+  /// now, as when it is recorded for later. Scratch memory is then not kept,
+  /// and comes from the next two, which take effect in the stream's order.
+  virtual bool needsOrderedMemory(Stream /*stream*/) const { return false; }
+  virtual Status allocateOrdered(size_t bytes, Stream /*stream*/,
+                                 Memory &memory) {
+    return allocate(bytes, memory);
+  }
+  virtual void releaseOrdered(Memory memory, Stream /*stream*/) {
+    release(memory);
+  }
+
   /// `bytes` is positive, and `host` stays valid until `synchronize`.
   virtual Status upload(Memory memory, size_t offset, const void *host,
                         size_t bytes, Stream stream) = 0;
@@ -122,6 +137,11 @@ class Driver {
 public:
   virtual ~Driver() = default;
 
+  /// Runs `work`, which initializes the driver or opens and loads a device.
+  virtual Status runStartup(const std::function<Status()> &work) {
+    return work();
+  }
+
   /// Loads the driver and counts its devices. Fails with `LOOPY_NO_DEVICE` if
   /// there is no driver. Never called again once it has succeeded.
   virtual Status initialize(int &deviceCount) = 0;
@@ -135,6 +155,13 @@ public:
 };
 
 using DriverFactory = Driver *(*)();
+
+/// The failure in a child that has a driver's state, but not its threads.
+Status refuseForkedProcess();
+
+/// The lowest compute capability of this machine's NVIDIA GPUs, such as 90, or
+/// 0 if it has none.
+int findCudaCapability();
 
 } // namespace mlir::loopy::runtime
 

@@ -16,6 +16,10 @@ public:
   /// `LOOPY_NO_DEVICE` and "cannot load `what`: ...".
   Status open(std::string_view what, std::initializer_list<const char *> files);
 
+  /// The path of a loaded object whose file's name starts with `stem`, wherever
+  /// its loader found it, or else `otherwise`.
+  static std::string findLoaded(std::string_view stem, const char *otherwise);
+
   /// The address of a symbol, or null.
   void *find(const char *symbol) const;
 
@@ -25,6 +29,12 @@ public:
     function = reinterpret_cast<Pointer>(find(symbol));
     if (!function && missingSymbol.empty())
       missingSymbol = symbol;
+  }
+
+  /// The same for a function that old versions lack, which is then null.
+  template <typename Pointer>
+  void bindIfPresent(const char *symbol, Pointer &function) const {
+    function = reinterpret_cast<Pointer>(find(symbol));
   }
 
   Status checkBindings() const;

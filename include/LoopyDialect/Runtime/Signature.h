@@ -46,6 +46,10 @@ struct Argument {
   /// The size of its memory, if that is known to be the same in every call.
   std::optional<size_t> constantBytes;
 
+  /// For an input of integers: the extents of the axes that its elements serve
+  /// as subscripts of. Missing if they may reach a subscript in another way.
+  std::optional<std::vector<Expr>> subscriptLimits;
+
   bool hasUnknownExtent() const { return !shape.empty() && !shape.front(); }
 };
 
@@ -56,6 +60,8 @@ struct Layout {
   int64_t offset = 0;
   /// The size of the memory, up to the end of the last element.
   size_t bytes = 0;
+  /// Where in it the first element lies.
+  size_t firstByte = 0;
 };
 
 struct Signature {
@@ -69,8 +75,11 @@ struct Signature {
   /// Whether these are only upper bounds, because they depend on data.
   bool flopsAreBound = false;
   bool bytesAreBound = false;
-  /// For a reference kernel that is not the kernel as written: why not.
-  std::string note;
+  /// For a reference that is not the kernel as written: why not, and the pass
+  /// after which it was taken, unless it is the whole schedule.
+  std::string note, stage;
+  /// For a fused kernel: the kernels that its reference calls, in order.
+  std::vector<std::string> parts;
 
   std::vector<std::string> getNames() const;
 

@@ -3,6 +3,7 @@
 #ifndef LOOPYDIALECT_TOOLS_COMMANDLINE_H
 #define LOOPYDIALECT_TOOLS_COMMANDLINE_H
 
+#include "LoopyDialect/Runtime/FlagFile.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/LogicalResult.h"
@@ -16,14 +17,22 @@ class CommandLine {
 public:
   CommandLine(int &argc, char **&argv);
 
-  /// Prints an error if an option holds a character that a word processor put
-  /// in place of a quote, a dash or a space. The passes must be registered.
-  llvm::LogicalResult checkCharacters() const;
+  /// Prints an error if a flag file cannot be read, or if an option holds a
+  /// character that a word processor put in place of a quote, a dash or a
+  /// space. The passes must be registered.
+  llvm::LogicalResult check() const;
+
+  /// Whether `--name` or `-name` is among the words.
+  bool hasSwitch(llvm::StringRef name) const;
+
+  /// The flag files, and the transform scripts that options name.
+  std::vector<std::string> getFilesRead() const;
 
 private:
   llvm::InitLLVM init;
-  llvm::BumpPtrAllocator text;
-  llvm::SmallVector<const char *> typed, words;
+  runtime::ExpandedFlags expanded;
+  runtime::Status status;
+  llvm::SmallVector<const char *> words;
 };
 
 /// `--arg-types`, whose items `loadModule` takes.

@@ -33,8 +33,12 @@ loadModule(const std::shared_ptr<llvm::SourceMgr> &sources,
 /// checks declarations, dependencies and inames, but not each expression.
 void verifyOutlinesBetweenPasses(PassManager &passes);
 
-/// Writes `path`, or standard output for `-`. If `write` or the disk fails, an
-/// existing file stays as it was. A failure of the disk is printed.
+/// Prints an error if `output` is, under any name, one of the files `inputs`.
+/// Among those, `-` is standard input.
+LogicalResult checkIsNoInput(StringRef output, ArrayRef<std::string> inputs);
+
+/// Writes `path`, or standard output for `-`. An existing file keeps its mode,
+/// and stays as it was if `write` or the disk fails. The latter is printed.
 LogicalResult writeOutput(StringRef path,
                           function_ref<LogicalResult(raw_ostream &)> write);
 

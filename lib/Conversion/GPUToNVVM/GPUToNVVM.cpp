@@ -216,7 +216,7 @@ std::string findInCudaToolkit(StringRef file) {
 
 LogicalResult lowerToNVVM(ModuleOp module, const TargetOptions &options) {
   loadDialects(module.getContext(), registerDialects);
-  std::string chip = options.chip.empty() ? "sm_90" : options.chip;
+  std::string chip = options.chip.empty() ? "sm_80" : options.chip;
   Location loc = getFirstLocation(module);
   CodeGenerator generator(loc);
   GpuLoweringOptions lowering;

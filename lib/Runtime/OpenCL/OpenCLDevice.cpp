@@ -8,6 +8,9 @@
 namespace mlir::loopy::runtime {
 namespace {
 
+/// CL_DEVICE_MAX_WORK_GROUP_SIZE_AMD in cl_ext.h.
+constexpr cl_device_info maxWorkGroupSizeAmd = 0x4031;
+
 /// Owns an OpenCL object, whose handle is a `T *`.
 template <typename Handle>
 using Owned =
@@ -132,6 +135,11 @@ Status OpenCLDevice::open() {
   }
   limits.groupItems =
       static_cast<int64_t>(getNumber<size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE));
+  // AMD reports 256 above. A kernel that states its size may have this many.
+  if (getText(CL_DEVICE_EXTENSIONS).find("cl_amd_device_attribute_query") !=
+      std::string::npos)
+    limits.groupItems = std::max<int64_t>(
+        limits.groupItems, getNumber<size_t>(maxWorkGroupSizeAmd));
   limits.localBytes =
       static_cast<int64_t>(getNumber<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE));
   largestBuffer = getNumber<cl_ulong>(CL_DEVICE_MAX_MEM_ALLOC_SIZE);
@@ -191,6 +199,14 @@ Status OpenCLDevice::build(cl_program handle, const Program &program) {
         api.getKernelWorkGroupInfo(kernel.get(), id, CL_KERNEL_WORK_GROUP_SIZE,
                                    sizeof(mostItems), &mostItems, nullptr),
         "tell a kernel's limits"));
+    // A size that the kernel was built for is the driver's to refuse.
+    std::array<size_t, 3> required = {};
+    LOOPY_TRY(checkOpenCL(
+        api.getKernelWorkGroupInfo(kernel.get(), id,
+                                   CL_KERNEL_COMPILE_WORK_GROUP_SIZE,
+                                   sizeof(required), required.data(), nullptr),
+        "tell a kernel's limits"));
+    mostItems = std::max(mostItems, required[0] * required[1] * required[2]);
     created.push_back({&function, std::move(kernel), mostItems});
   }
   kernels = std::move(created);

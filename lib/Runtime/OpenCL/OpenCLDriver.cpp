@@ -5,7 +5,27 @@
 #include "LoopyDialect/Runtime/SharedObject.h"
 
 #include <algorithm>
+#include <atomic>
 #include <dlfcn.h>
+#include <mutex>
+#include <unistd.h>
+
+// The loader gives all the libraries of a process one copy of a unique symbol,
+// however they were opened. C++ has no way to ask for one.
+asm(".pushsection .bss\n"
+    ".type loopy_opencl_state, %gnu_unique_object\n"
+    ".size loopy_opencl_state, 64\n"
+    ".balign 64\n"
+    "loopy_opencl_state: .zero 64\n"
+    ".popsection");
+
+/// It starts as zeros, and libraries of later releases share it too.
+extern "C" __attribute__((visibility("default"))) struct OpenCLState {
+  std::mutex startup;
+  /// The process that started the drivers' threads.
+  std::atomic<pid_t> owner;
+} loopy_opencl_state; // NOLINT(readability-identifier-naming)
+static_assert(sizeof(OpenCLState) <= 64);
 
 namespace mlir::loopy::runtime {
 namespace {
@@ -39,6 +59,16 @@ const char *getErrorText(cl_int code) {
 
 class OpenCLDriver final : public Driver {
 public:
+  /// PoCL and some loaders crash when two threads make their first calls.
+  Status runStartup(const std::function<Status()> &work) override {
+    pid_t owner = 0;
+    if (!loopy_opencl_state.owner.compare_exchange_strong(owner, getpid()) &&
+        owner != getpid())
+      return refuseForkedProcess();
+    std::lock_guard lock(loopy_opencl_state.startup);
+    return work();
+  }
+
   /// GPUs come first, so that the default device is one if there is any.
   Status initialize(int &deviceCount) override {
     LOOPY_TRY(api.load());

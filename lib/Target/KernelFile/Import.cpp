@@ -4,6 +4,7 @@
 #include "LoopyDialect/Dialect/Dtypes.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Dialect/Rules.h"
+#include "LoopyDialect/Runtime/ByteOrderMark.h"
 #include "LoopyDialect/Target/KernelFile.h"
 #include "mlir/IR/Verifier.h"
 #include "llvm/ADT/SCCIterator.h"
@@ -155,7 +156,7 @@ static LogicalResult importKernels(const Source &source,
 static OwningOpRef<ModuleOp> readFile(StringRef text, StringRef fileName,
                                       MLIRContext *context, Finish finish) {
   context->loadDialect<LoopyDialect>();
-  text.consume_front("\xEF\xBB\xBF");
+  text = runtime::withoutByteOrderMark(text);
   Source source(text, StringAttr::get(context, fileName));
   std::vector<KernelSyntax> kernels;
   OwningOpRef<ModuleOp> module = ModuleOp::create(source.locate(text));

@@ -2,6 +2,8 @@
 
 #include "KernelSignature.h"
 
+#include "Subscripts.h"
+
 #include "LoopyDialect/Analysis/Accesses.h"
 #include "LoopyDialect/Conversion/LLVMCommon.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
@@ -181,6 +183,18 @@ private:
     return isl::isEmpty(unwritten) == isl::Answer::Yes;
   }
 
+  std::optional<std::vector<Expr>> findSubscriptLimits(VariableOp input) {
+    std::optional<IndexedAxes> axes = findIndexedAxes(input);
+    if (!axes)
+      return std::nullopt;
+    std::vector<Expr> limits;
+    for (auto [variable, axis] : *axes) {
+      Layout layout = variable.getLayout();
+      limits.push_back(translate(layout.extents[axis], layout));
+    }
+    return limits;
+  }
+
   runtime::Argument describe(VariableOp variable) {
     Role role = variable.getRole();
     runtime::Argument argument;
@@ -199,6 +213,8 @@ private:
       argument.strides.push_back(translate(stride, layout));
     if (layout.offset)
       argument.offset = translate(layout.offset, layout);
+    if (argument.isArray && argument.isInput && argument.type->isInteger())
+      argument.subscriptLimits = findSubscriptLimits(variable);
     return argument;
   }
 

@@ -7,6 +7,8 @@
 #include "LoopyDialect/Conversion/LLVMCommon.h"
 #include "LoopyDialect/Conversion/Lowering.h"
 #include "LoopyDialect/Conversion/Workspace.h"
+#include "LoopyDialect/Dialect/Diagnostics.h"
+#include "LoopyDialect/Runtime/Device.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
@@ -29,8 +31,23 @@ static FailureOr<DeviceCode> takeBinary(ModuleOp module, StringRef vendor) {
   return code;
 }
 
+/// The oldest NVIDIA GPU of this machine. Empty, for the portable default, if
+/// there is none, or if it is newer than LLVM.
+static std::string findLocalChip(Location loc) {
+  static const int capability = runtime::findCudaCapability();
+  std::string chip = "sm_" + std::to_string(capability);
+  ThreadDiagnosticHandler quiet(loc.getContext(),
+                                [](Diagnostic &) { return success(); });
+  return capability && succeeded(CodeGenerator(loc).selectMachine(
+                           "nvptx64-nvidia-cuda", chip))
+             ? chip
+             : "";
+}
+
 static FailureOr<DeviceCode> compileToPtx(ModuleOp module,
-                                          const TargetOptions &options) {
+                                          TargetOptions options) {
+  if (options.chip.empty())
+    options.chip = findLocalChip(getFirstLocation(module));
   if (failed(lowerToNVVM(module, options)))
     return failure();
   return takeBinary<NVVM::NVVMTargetAttr>(module, "NVIDIA");

@@ -243,7 +243,7 @@ private:
             .getCallee();
     llvm::GlobalVariable *library = createData(
         llvm::ConstantStruct::getAnon(
-            {b.getInt32(LOOPY_FORMAT_VERSION),
+            {b.getInt32(runtime::libraryVersion),
              createText(runtime::printDescription(parts.description),
                         "description"),
              cast<llvm::Constant>(driver), createTable(entries, "entries"),

@@ -23,8 +23,8 @@ static const Named *findByName(const std::vector<Named> &items,
   return found == items.end() ? nullptr : &*found;
 }
 
-/// Whether `written` can be run on the arguments of `scheduled`, and gives its
-/// outputs. A scalar that a pass fixed must follow from a shape.
+/// Whether `written` can be run on the arguments of `scheduled`. A scalar that
+/// a pass fixed must follow from a shape.
 static bool takesSameArguments(const Signature &written,
                                const Signature &scheduled) {
   DenseSet<size_t> inShapes;
@@ -39,10 +39,25 @@ static bool takesSameArguments(const Signature &written,
               : !inShapes.contains(position))
       return false;
   }
-  return llvm::all_of(scheduled.arguments, [&](const Argument &argument) {
-    const Argument *other = findByName(written.arguments, argument.name);
-    return !argument.isOutput || (other && other->isOutput);
-  });
+  return true;
+}
+
+/// Whether `parts`, called in turn, give the outputs of `scheduled`.
+static bool standIn(ArrayRef<const Signature *> parts,
+                    const Signature &scheduled) {
+  auto isWritten = [&](const Argument &argument) {
+    return llvm::any_of(parts, [&](const Signature *part) {
+      const Argument *other = findByName(part->arguments, argument.name);
+      return other && other->isOutput;
+    });
+  };
+  return llvm::all_of(parts,
+                      [&](const Signature *part) {
+                        return takesSameArguments(*part, scheduled);
+                      }) &&
+         llvm::all_of(scheduled.arguments, [&](const Argument &argument) {
+           return !argument.isOutput || isWritten(argument);
+         });
 }
 
 /// Whether `write` fills a temporary afresh for each value of `iname`.
@@ -165,42 +180,75 @@ static std::string dropTags(KernelOp kernel) {
   return "";
 }
 
-/// Lowers `reference`, or gives the reason why it does not serve.
-static std::string lowerAsWritten(Reference &reference,
-                                  const Signatures &scheduled) {
+/// Gives `reference` the signatures that stand in for `scheduled`, or else says
+/// why there are none.
+static std::string matchKernels(Reference &reference,
+                                const History::Stage &stage,
+                                const Signatures &scheduled) {
   ModuleOp module = *reference.lowered;
+  ThreadDiagnosticHandler quiet(module.getContext(),
+                                [](Diagnostic &) { return success(); });
+  Signatures written = getSignatures(module).value_or(Signatures());
+  for (const Signature &kernel : scheduled) {
+    auto parts =
+        llvm::map_to_vector(stage.getParts(kernel.name), [&](StringRef name) {
+          return findByName(written, name);
+        });
+    if (parts.empty() || llvm::is_contained(parts, nullptr))
+      return "kernel '" + kernel.name + "' was made by a pass";
+    if (!standIn(parts, kernel))
+      return "the passes changed the arguments of '" + kernel.name + "'";
+    for (const Signature *part : parts)
+      if (!findByName(reference.signatures, part->name))
+        reference.signatures.push_back(*part);
+  }
+  return "";
+}
+
+/// Lowers `module`, or gives the reason why it does not serve.
+static std::string lowerAlone(ModuleOp module, bool keepsTags) {
   std::string reason;
   ThreadDiagnosticHandler collect(module.getContext(), [&](Diagnostic &error) {
     if (reason.empty() && error.getSeverity() == DiagnosticSeverity::Error)
-      reason = "the kernel as written cannot run in sequence: " + error.str();
+      reason = (keepsTags ? "the restated kernel cannot run by itself: "
+                          : "the kernel as written cannot run in sequence: ") +
+               error.str();
   });
-  FailureOr<Signatures> written = getSignatures(module);
-  if (failed(written))
-    return reason;
-  for (const Signature &kernel : scheduled) {
-    const Signature *original = findByName(*written, kernel.name);
-    if (!original)
-      return "kernel '" + kernel.name + "' was made by a pass";
-    if (!takesSameArguments(*original, kernel))
-      return "the passes changed the arguments of '" + kernel.name + "'";
-    reference.signatures.push_back(*original);
-  }
   for (KernelOp kernel : module.getOps<KernelOp>()) {
     if (failed(expandAllRules(kernel)))
       return reason;
-    if (std::string why = dropTags(kernel); !why.empty())
+    if (std::string why = keepsTags ? "" : dropTags(kernel); !why.empty())
       return why;
   }
   return succeeded(lowerToSCF(module)) ? "" : reason;
 }
 
-FailureOr<Reference> buildReference(ModuleOp asWritten, ModuleOp scheduled,
-                                    const Signatures &signatures) {
-  Reference reference = {asWritten.clone(), {}};
-  std::string reason = lowerAsWritten(reference, signatures);
-  if (reason.empty())
+FailureOr<Reference> buildReference(ArrayRef<History::Stage> stages,
+                                    ModuleOp scheduled,
+                                    Signatures &signatures) {
+  std::string reason;
+  for (const History::Stage &stage : stages) {
+    Reference reference = {stage.module.get().clone(), {}};
+    if (std::string why = matchKernels(reference, stage, signatures);
+        !why.empty()) {
+      reason = why;
+      continue;
+    }
+    if (std::string why = lowerAlone(*reference.lowered, stage.isRestated);
+        !why.empty()) {
+      reason = why;
+      break;
+    }
+    for (Signature &signature : reference.signatures) {
+      signature.note = stage.isRestated ? "that pass restates it" : reason;
+      signature.stage = stage.pass;
+    }
+    for (Signature &signature : signatures)
+      if (stage.parts.contains(signature.name))
+        signature.parts = stage.getParts(signature.name);
     return reference;
-  reference = {scheduled.clone(), signatures};
+  }
+  Reference reference = {scheduled.clone(), signatures};
   for (Signature &signature : reference.signatures)
     signature.note = reason;
   // The kernel's own lowering repeats any warning.

@@ -5,6 +5,8 @@
 
 #include "KernelSignature.h"
 
+#include "LoopyDialect/Target/Library/History.h"
+
 namespace mlir::loopy {
 
 struct Reference {
@@ -12,11 +14,11 @@ struct Reference {
   Signatures signatures;
 };
 
-/// Lowers the kernels of `asWritten` without their tags. If they cannot stand
-/// in for those of `scheduled`, whose `signatures` are given, it lowers those
-/// instead and notes why in each signature. Neither module is changed.
-FailureOr<Reference> buildReference(ModuleOp asWritten, ModuleOp scheduled,
-                                    const Signatures &signatures);
+/// Lowers the earliest of `stages` that can stand in for the kernels of
+/// `scheduled`, or else those themselves. Unless that is the module as written,
+/// its signatures say why. A fused kernel in `signatures` gets its parts.
+FailureOr<Reference> buildReference(ArrayRef<History::Stage> stages,
+                                    ModuleOp scheduled, Signatures &signatures);
 
 } // namespace mlir::loopy
 

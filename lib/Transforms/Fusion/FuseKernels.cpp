@@ -1,6 +1,7 @@
 // Replaces several kernels by one that does the work of all.
 
 #include "Fusion.h"
+#include "LoopyDialect/Transforms/FusionAction.h"
 #include "LoopyDialect/Transforms/FusionPasses.h"
 #include "LoopyDialect/Transforms/KernelPass.h"
 
@@ -87,6 +88,8 @@ FailureOr<KernelOp> fuseKernels(ModuleOp module,
       KernelOp::create(builder, sources->front().getLoc(), name);
   if (failed(fuse(Fusion(*fused, *sources), options)))
     return failure();
+  module.getContext()->executeAction<FusionAction>([] {}, {}, name, *sources,
+                                                   options.dataFlow);
   for (KernelOp source : SetVector<KernelOp>(llvm::from_range, *sources))
     source.erase();
   return fused.release();

@@ -10,7 +10,7 @@
 // LIBDEVICE: error: 'sinf' needs CUDA's libdevice, which was not found
 // LIBDEVICE: note: set CUDA_HOME
 // CHIP: no-toolkit.mlir:{{.*}} error: 'sm_9000' is not a chip of the nvptx64 architecture
-// GROUP: error: 'relay_launch0' needs 2048 work-items in a group, but sm_90 allows 1024
+// GROUP: error: 'relay_launch0' needs 2048 work-items in a group, but sm_80 allows 1024
 
 // Another work-item may change `x` at a barrier, so neither access may go.
 // CHECK: st.global

@@ -104,6 +104,28 @@ static void mistakes(void) {
   report("memory", loopy_allocate(library, SIZE_MAX / 2, &memory, NULL));
 }
 
+/// Queued calls on the handle that means each thread's own stream.
+static void perThread(void) {
+  loopy_options options = LOOPY_DEFAULT_OPTIONS;
+  options.flags = LOOPY_ON_DEVICE | LOOPY_ASYNC;
+  options.stream = (void *)2;
+  float x[N] = {0}, whole[N], even[2 * N];
+  report("first", step_run(x, whole, even, 3, N, &options));
+  report("second", step_run(x, whole, even, 3, N, &options));
+}
+
+static void deviceOverlap(void) {
+  loopy_library *library = step_get_library();
+  loopy_options options = LOOPY_DEFAULT_OPTIONS;
+  options.flags = LOOPY_ON_DEVICE;
+  void *x, *both;
+  must(loopy_allocate(library, N * sizeof(float), &x, NULL));
+  must(loopy_allocate(library, 2 * N * sizeof(float), &both, NULL));
+  report("overlap", step_run(x, both, both, 3, N, &options));
+  must(loopy_free(library, x, NULL));
+  must(loopy_free(library, both, NULL));
+}
+
 static void ranges(void) {
   loopy_library *library = step_get_library();
   char host[16] = {0};
@@ -123,6 +145,10 @@ int main(int argc, char **argv) {
     deviceArrays();
   else if (!strcmp(argv[1], "threads"))
     threads();
+  else if (!strcmp(argv[1], "per-thread"))
+    perThread();
+  else if (!strcmp(argv[1], "overlap"))
+    deviceOverlap();
   else if (!strcmp(argv[1], "ranges"))
     ranges();
   else

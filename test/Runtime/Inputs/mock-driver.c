@@ -6,6 +6,8 @@
 //   MOCK_DEVICES  the number of devices
 //   MOCK_MEMORY   the bytes that may be allocated at one time
 //   MOCK_FAIL     "init", "cubin", "load", "launch" or "wait": what fails
+//   MOCK_CHIPS    the compute capability of each device, such as 8690
+//   MOCK_CAPTURE  every stream but the default one is capturing a graph
 //   MOCK_QUIET    print only what is left allocated at exit
 
 #include <stdatomic.h>
@@ -24,8 +26,11 @@ typedef hipFunction_t CUfunction;
 typedef hipStream_t CUstream;
 typedef hipEvent_t CUevent;
 typedef hipDeviceptr_t CUdeviceptr;
+typedef hipStreamCaptureStatus CUstreamCaptureStatus;
+typedef hipStreamCaptureMode CUstreamCaptureMode;
 #elif !defined(CUDA_VERSION)
 typedef int CUresult, CUdevice, CUdevice_attribute, CUfunction_attribute;
+typedef int CUstreamCaptureStatus, CUstreamCaptureMode;
 typedef void *CUcontext, *CUmodule, *CUfunction, *CUstream, *CUevent;
 typedef unsigned long long CUdeviceptr;
 #endif
@@ -45,6 +50,7 @@ enum { InvalidValue = 1, OutOfMemory = 2, NoDevice = 100, NoContext = 201 };
   _Static_assert((int)PICK(cuda, hip) == (number), "")
 IS(OutOfMemory, CUDA_ERROR_OUT_OF_MEMORY, hipErrorOutOfMemory);
 IS(NoDevice, CUDA_ERROR_NO_DEVICE, hipErrorNoDevice);
+IS(2, CU_STREAM_CAPTURE_MODE_RELAXED, hipStreamCaptureModeRelaxed);
 IS(1, CU_STREAM_NON_BLOCKING, hipStreamNonBlocking);
 IS(0, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
    HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
@@ -68,7 +74,7 @@ struct Block {
 };
 
 static atomic_long allocated, handles;
-static _Thread_local int current = PICK(-1, 0);
+static _Thread_local int current = PICK(-1, 0), captureMode;
 
 static long setting(const char *name, long otherwise) {
   return getenv(name) ? atol(getenv(name)) : otherwise;
@@ -114,6 +120,11 @@ CUresult PICK(cuDeviceGetAttribute,
       [PICK(1, 56)] = 1024,  [PICK(2, 26)] = 1024,      [PICK(3, 27)] = 1024,
       [PICK(4, 28)] = 64,    [PICK(5, 29)] = INT32_MAX, [PICK(6, 30)] = 65535,
       [PICK(7, 31)] = 65535, [PICK(97, 74)] = 65536};
+  const char *chips = getenv("MOCK_CHIPS");
+  if (chips && (attribute == 75 || attribute == 76)) {
+    *value = chips[2 * device + attribute - 75] - '0';
+    return 0;
+  }
   *value = values[attribute];
   return *value ? 0 : InvalidValue;
 }
@@ -194,7 +205,40 @@ CUresult PICK(cuFuncGetAttribute,
   return attribute == 0 ? 0 : InvalidValue;
 }
 
+CUresult PICK(cuStreamIsCapturing,
+              hipStreamIsCapturing)(CUstream stream,
+                                    CUstreamCaptureStatus *capturing) {
+  *capturing = stream && getenv("MOCK_CAPTURE");
+  return 0;
+}
+
+CUresult PICK(cuThreadExchangeStreamCaptureMode,
+              hipThreadExchangeStreamCaptureMode)(CUstreamCaptureMode *mode) {
+  int previous = captureMode;
+  captureMode = *mode;
+  *mode = previous;
+  return 0;
+}
+
+CUresult PICK(cuMemAllocAsync, hipMallocAsync)(CUdeviceptr *memory,
+                                               size_t bytes, CUstream stream) {
+  LOG("allocate %zu in the stream\n", bytes);
+  *memory = (CUdeviceptr)malloc(bytes);
+  ++handles;
+  return status("");
+}
+
+CUresult PICK(cuMemFreeAsync, hipFreeAsync)(CUdeviceptr memory,
+                                            CUstream stream) {
+  LOG("free in the stream\n");
+  free((void *)memory);
+  --handles;
+  return status("");
+}
+
 CUresult PICK(cuMemAlloc_v2, hipMalloc)(CUdeviceptr *memory, size_t bytes) {
+  if (getenv("MOCK_CAPTURE") && captureMode != 2)
+    return 900;
   if (allocated + bytes > (size_t)setting("MOCK_MEMORY", 1 << 30))
     return OutOfMemory;
   LOG("allocate %zu\n", bytes);

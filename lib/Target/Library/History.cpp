@@ -1,0 +1,106 @@
+// Watches passes for fusions, restatements and changes of arguments.
+
+#include "LoopyDialect/Target/Library/History.h"
+
+#include "LoopyDialect/Transforms/FusionAction.h"
+#include "LoopyDialect/Transforms/TransformOps.h"
+#include "mlir/Pass/PassInstrumentation.h"
+#include "mlir/Pass/PassManager.h"
+
+namespace mlir::loopy {
+
+/// Equal for two modules whose kernels can be called in the same way.
+static std::string printInterface(ModuleOp module) {
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  for (auto kernel : module.getOps<KernelOp>()) {
+    os << kernel.getSymName() << ':';
+    for (VariableOp argument : kernel.getArguments())
+      os << argument.getName() << ' ' << argument.getDtype()
+         << argument.getShape() << static_cast<int>(argument.getRole());
+  }
+  return text;
+}
+
+static bool restates(Pass &pass) {
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  pass.printAsTextualPipeline(os);
+  return StringRef(text).contains(" restate=true") ||
+         StringRef(text).contains("{restate=true");
+}
+
+/// The positions of the sources: in the order of the data flow, and otherwise
+/// as listed. Nothing if the data flows in a circle.
+static SmallVector<size_t> orderSources(const FusionAction &fusion) {
+  SetVector<size_t> order;
+  auto isReady = [&](size_t source) {
+    return !order.contains(source) &&
+           llvm::none_of(fusion.dataFlow, [&](StringRef flow) {
+             auto [from, to] = flow.split(':').second.split(':');
+             size_t writer = 0, user = 0;
+             return !from.getAsInteger(10, writer) &&
+                    !to.getAsInteger(10, user) && user == source &&
+                    !order.contains(writer);
+           });
+  };
+  auto positions = llvm::seq(fusion.sources.size());
+  while (order.size() < positions.size()) {
+    auto next = llvm::find_if(positions, isReady);
+    if (next == positions.end())
+      return {};
+    order.insert(*next);
+  }
+  return {order.begin(), order.end()};
+}
+
+std::vector<std::string> History::Stage::getParts(StringRef kernel) const {
+  auto found = parts.find(kernel);
+  return found == parts.end() ? std::vector{kernel.str()} : found->second;
+}
+
+struct History::Recorder : PassInstrumentation {
+  explicit Recorder(History &history) : history(history) {}
+
+  void runAfterPass(Pass *pass, Operation *op) override {
+    if (op != history.module || history.module.getOps<KernelOp>().empty())
+      return;
+    bool isRestated = restates(*pass);
+    if (isRestated)
+      history.stages.clear();
+    if (isRestated || printInterface(history.module) !=
+                          printInterface(*history.stages.back().module))
+      history.addStage(pass->getArgument(), isRestated);
+  }
+
+  History &history;
+};
+
+History::History(ModuleOp module, PassManager &passes) : module(module) {
+  addStage("", /*isRestated=*/false);
+  passes.addInstrumentation(std::make_unique<Recorder>(*this));
+  module.getContext()->registerActionHandler(
+      [this](function_ref<void()> run, const tracing::Action &action) {
+        run();
+        const auto *fusion = dyn_cast<FusionAction>(&action);
+        if (!fusion)
+          return;
+        for (Stage &stage : stages) {
+          std::vector<std::string> parts;
+          for (size_t position : orderSources(*fusion)) {
+            KernelOp source = fusion->sources[position];
+            llvm::append_range(parts, stage.getParts(source.getSymName()));
+          }
+          stage.parts[fusion->name] = std::move(parts);
+        }
+      });
+}
+
+History::~History() { module.getContext()->registerActionHandler(nullptr); }
+
+void History::addStage(StringRef pass, bool isRestated) {
+  stages.push_back({module.clone(), pass.str(), isRestated, {}});
+  eraseTransformScripts(*stages.back().module);
+}
+
+} // namespace mlir::loopy
