@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
@@ -49,12 +50,20 @@ class View:
         first, end = Layout(self.shape, self.byte_strides, self.address).span
         return first, end and end + ITEM_SIZES[self.dtype] - 1
 
+    def overlaps_itself(self) -> bool:
+        return _may_repeat(self.shape, self.byte_strides, ITEM_SIZES[self.dtype])
+
     def as_raw_array(self) -> NDArray[Any]:
         """The host memory, as a NumPy array whose elements can be copied."""
         dtype = np.dtype(RAW_TYPES[ITEM_SIZES[self.dtype]] if self.dtype != "complex64" else "c8")
         interface = {"version": 3, "data": (self.address, not self.is_writable), "shape": self.shape,
                      "strides": self.byte_strides, "typestr": (dtype.newbyteorder() if self.is_swapped else dtype).str}
         return np.asarray(SimpleNamespace(__array_interface__=interface, owner=self.owner))
+
+
+@functools.lru_cache(256)
+def _may_repeat(shape: Shape, byte_strides: Shape, item_size: int) -> bool:
+    return Layout((*shape, item_size), (*byte_strides, 1)).may_repeat
 
 
 @functools.cache
@@ -110,10 +119,40 @@ def _view_by_interface(value: Any, memory: str) -> View:
                 stream=interface.get("stream"), is_swapped=not dtype.isnative)
 
 
+def _packages_of(value: object) -> set[str]:
+    return {base.__module__.partition(".")[0] for base in type(value).__mro__}
+
+
 def library_of(value: object) -> str:
     """`torch` or `cupy` for the arrays that outputs can be modelled on, and else an empty string."""
-    modules = {base.__module__.partition(".")[0] for base in type(value).__mro__}
-    return next(iter(modules & {"torch", "cupy"}), "")
+    return next(iter(_packages_of(value) & {"torch", "cupy"}), "")
+
+
+def is_immutable(value: Any) -> bool:
+    """Before version 1, DLPack cannot say so. The array's other interfaces can."""
+    if isinstance(value, np.ndarray) or library_of(value):
+        return False
+    if _packages_of(value) & {"jax", "jaxlib", "tensorflow"}:
+        return True
+    with suppress(TypeError, BufferError):
+        return memoryview(value).readonly
+    return any(getattr(value, interface, {}).get("data", (0, False))[1]
+               for interface in ("__cuda_array_interface__", "__array_interface__"))
+
+
+def check_unmasked(name: str, value: Any) -> None:
+    """A kernel would take what lies under a mask for data."""
+    if isinstance(value, (list, tuple)) or (type(value) is np.ndarray and value.dtype.kind == "O"):
+        for item in value.flat if isinstance(value, np.ndarray) else value:
+            check_unmasked(name, item)
+    elif "numpy.ma" in sys.modules and sys.modules["numpy.ma"].is_masked(value):
+        raise ArgumentError(f"'{name}' has masked elements; pass its filled() or its data")
+
+
+def note_write(value: Any) -> None:
+    """Tells autograd that a tensor changes, as PyTorch's own operations do."""
+    if not isinstance(value, np.ndarray) and library_of(value) == "torch" and not value.is_inference():
+        sys.modules["torch"].autograd.graph.increment_version(value)
 
 
 def allocate_on_host(dtype: Any, layout: Layout, is_cleared: bool = True) -> NDArray[Any]:

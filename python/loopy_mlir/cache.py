@@ -1,4 +1,8 @@
-"""Keeps the results of commands on disk, by the content of all that decides them."""
+"""Keeps the results of commands on disk, by the content of all that decides them.
+
+A request's entry lists the other files that the command has read for it. If there are any, the result is in a second
+entry, whose name also covers their contents.
+"""
 
 from __future__ import annotations
 
@@ -10,17 +14,20 @@ import platform
 import re
 import shutil
 import tempfile
+import time
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from .commands import Text, find_command, pass_on_warnings, run_command
+from .commands import Command, Text, pass_on_warnings
+from .errors import LoopyError
 
-ENVIRONMENT = ("LOOPY_CC", "CUDA_HOME", "ROCM_PATH")
-#: An option whose value is a file that the command reads, or a list of them.
-FILE_OPTION = re.compile(r"""(?:^|\s)["']?@(?:"([^"]+)"|'([^']+)'|([^\s"']+))|"""
-                         r"""(?:-link|-paths|-plugin)[= ](?:"([^"]+)"|'([^']+)'|([^\s"']+))""")
+ENVIRONMENT = ("LOOPY_CC", "LOOPY_CFLAGS", "CUDA_HOME", "ROCM_PATH", "CUDA_VISIBLE_DEVICES", "CPATH", "C_INCLUDE_PATH",
+               "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
+DEFAULT_MEGABYTES = 512
+#: After so long, a draft is one that a killed process left.
+DRAFT_SECONDS = 24 * 3600
 
 
 def cache_folder() -> Path:
@@ -44,30 +51,57 @@ def _processor() -> str:
     return platform.node()
 
 
-def _files_named(words: Iterable[str], seen: set[str]) -> Iterator[bytes]:
-    """The contents of the files that options name, and of those that flag files name in turn."""
-    for word in words:
-        value = word.removeprefix("@") if word.startswith("@") else word.partition("=")[2] or word
-        inner = [name for match in FILE_OPTION.findall(word) for name in match if name]
-        for name in [value, *inner, *(part for names in inner for part in names.split(","))]:
-            if name in seen or not os.path.isfile(name):
-                continue
-            seen.add(name)
+@functools.cache
+def _graphics_cards() -> list[str]:
+    """So is CUDA code. Where the driver does not name the cards, the machine's name stands for them."""
+    with suppress(OSError):
+        if cards := list(Path("/proc/driver/nvidia/gpus").glob("*/information")):
+            return sorted(card.read_text().partition("\n")[0] for card in cards)
+    return [platform.node()] if os.path.exists("/dev/nvidiactl") or os.path.exists("/dev/dxg") else []
+
+
+def _digest(*settings: object) -> str:
+    return hashlib.sha256(ascii(settings).encode()).hexdigest()[:40]
+
+
+def _build_of(program: str | Path | None) -> object:
+    return program and (os.stat(program).st_size, os.stat(program).st_mtime_ns)
+
+
+def _request_key(command: Command, text: Text) -> str:
+    environment = command.environment
+    helpers = [shutil.which(name, path=environment.get("PATH"))
+               for name in (environment.get("LOOPY_CC") or "cc", "ptxas")]
+    return _digest(command.name, [_build_of(program) for program in (command.find(), *helpers)], _processor(),
+                   "--target=cuda" in command.options and _graphics_cards(), text.suffix, text.name, text.options,
+                   hashlib.sha256(text.content).digest(), tuple(command.options),
+                   [environment.get(name) for name in ENVIRONMENT])
+
+
+def _describe(file: Path) -> object:
+    with suppress(OSError):
+        return file.resolve(), sorted(os.listdir(file)) if file.is_dir() else hashlib.sha256(file.read_bytes()).digest()
+    return None
+
+
+def _read_inputs(entry: Path, command: Command) -> list[Path]:
+    return [command.resolve(name) for name in os.fsdecode((entry / "inputs").read_bytes()).split("\n")[:-1]]
+
+
+def _entry_for(request: Path, inputs: Sequence[Path]) -> Path:
+    return request.with_name(_digest(request.name, *map(_describe, inputs))) if inputs else request
+
+
+def _look_up(request: Path, command: Command, output: str) -> Path | None:
+    with suppress(OSError):
+        inputs = _read_inputs(request, command)
+        entry = _entry_for(request, inputs)
+        if (entry / "size").read_text() == str((entry / output).stat().st_size):
             with suppress(OSError):
-                content = Path(name).read_bytes()
-                yield content
-                if "@" in word:
-                    yield from _files_named([content.decode("utf-8-sig", "surrogateescape")], seen)
-
-
-def _key(command: Path, text: Text, options: Sequence[str]) -> str:
-    build = command.stat()
-    settings = (command.name, build.st_size, build.st_mtime_ns, _processor(), text.suffix, text.name, text.options,
-                tuple(options), [os.environ.get(name) for name in ENVIRONMENT])
-    digest = hashlib.sha256(ascii(settings).encode())
-    for content in (text.content, *_files_named(options, set())):
-        digest.update(hashlib.sha256(content).digest())
-    return digest.hexdigest()[:40]
+                os.utime(request)
+                os.utime(entry)
+            return entry / output
+    return None
 
 
 def _writable_cache() -> Path:
@@ -80,38 +114,85 @@ def _writable_cache() -> Path:
     return Path(_private_folder().name)
 
 
-def _fill(entry: Path, command: Path, text: Text, options: Sequence[str], output: str) -> None:
-    """An entry appears whole or not at all. The lock only saves other processes from doing the same work."""
-    lock_path = entry.with_suffix(".lock")
-    with open(lock_path, "w") as lock, tempfile.TemporaryDirectory(dir=entry.parent, suffix=".part") as scratch:
+def _make(request: Path, made: Path, command: Command, text: Text, output: str) -> Path:
+    """Runs the command in the new folder `made`, and moves its files to their entry."""
+    (made / "inputs").touch()
+    start = (made / "inputs").stat().st_mtime_ns
+    listing = [f"--list-inputs={made / 'inputs'}"] if command.name == "loopy-compile" else []
+    (made / "warnings").write_text(command.run_on(text, made, output, *listing)[1], "utf-8")
+    (made / "size").write_text(str((made / output).stat().st_size))
+    with open(made / output, "rb") as result:
+        os.fsync(result.fileno())
+    inputs = _read_inputs(made, command)
+    entry = _entry_for(request, inputs)
+    # Nobody knows which version of a file was read if it has changed meanwhile. Such a result serves only once.
+    if not all(file.exists() and not start < file.stat().st_mtime_ns <= time.time_ns() for file in inputs):
+        entry = request.with_name(_digest(made))
+    for folder in request, entry:
+        folder.mkdir(exist_ok=True)
+    # A result counts once its size and its inputs are there.
+    for file in sorted(made.iterdir(), key=lambda file: (file.name == "inputs", file.name == "size")):
+        file.replace((request if file.name == "inputs" else entry) / file.name)
+    return entry / output
+
+
+def _fill(request: Path, command: Command, text: Text, output: str) -> Path:
+    """The lock only saves other processes from doing the same work."""
+    lock_path = request.with_suffix(".lock")
+    with open(lock_path, "w") as lock, tempfile.TemporaryDirectory(".part", request.name, request.parent) as made:
         with suppress(OSError):
             fcntl.flock(lock, fcntl.LOCK_EX)
         try:
-            if (entry / output).is_file():
-                return
-            made = Path(scratch, "entry")
-            made.mkdir()
-            (made / "warnings").write_text(run_command(command, text, options, made, output)[1], "utf-8")
-            with open(made / output, "rb") as result:
-                os.fsync(result.fileno())
-            if not (entry / output).is_file():
-                shutil.rmtree(entry, ignore_errors=True)
-            try:
-                made.rename(entry)
-            except OSError:
-                if not (entry / output).is_file():
-                    raise
+            return _look_up(request, command, output) or _make(request, Path(made), command, text, output)
         finally:
             lock_path.unlink(missing_ok=True)
 
 
-def run_cached(name: str, text: Text, options: Sequence[str], output: str) -> Path:
+def _size_limit() -> float:
+    setting = os.environ.get("LOOPY_MLIR_CACHE_MB") or DEFAULT_MEGABYTES
+    try:
+        return float(setting) * 2**20
+    except ValueError:
+        raise LoopyError(f"LOOPY_MLIR_CACHE_MB must be a number, but is '{setting}'") from None
+
+
+def _evict(folder: Path, spared: Sequence[str]) -> None:
+    """Removes the entries that were used longest ago, until the rest fit. It touches nothing that it did not make."""
+    entries = []
+    for entry in os.scandir(folder):
+        with suppress(OSError):
+            used = entry.stat().st_mtime
+            if re.fullmatch(r"[0-9a-f]{40}", entry.name):
+                entries.append((used, sum(file.stat().st_size for file in os.scandir(entry)), entry.name))
+            elif re.fullmatch(r"[0-9a-f]{40}\w+\.part", entry.name) and used < time.time() - DRAFT_SECONDS:
+                shutil.rmtree(entry)
+    excess = sum(size for _, size, _ in entries) - _size_limit()
+    for _, size, name in sorted(entries):
+        if excess > 0 and name not in spared:
+            shutil.rmtree(folder / name, ignore_errors=True)
+            excess -= size
+
+
+def keep(name: str, content: bytes) -> Path:
+    """A file of that name and content in the cache."""
+    entry = _writable_cache() / _digest(name, hashlib.sha256(content).digest())
+    entry.mkdir(exist_ok=True)
+    os.utime(entry)
+    if not (entry / name).is_file():
+        with tempfile.NamedTemporaryFile(dir=entry, delete=False) as draft:
+            draft.write(content)
+        os.replace(draft.name, entry / name)
+    return entry / name
+
+
+def run_cached(command: Command, text: Text, output: str) -> Path:
     """The file called `output` that the command writes for `text`. Its warnings are given each time."""
-    command = find_command(name)
-    entry = cache_folder() / _key(command, text, options)
-    if not os.path.isfile(entry / output):
-        entry = _writable_cache() / entry.name
-        _fill(entry, command, text, options, output)
+    key = _request_key(command, text)
+    result = _look_up(cache_folder() / key, command, output)
+    if result is None:
+        folder = _writable_cache()
+        result = _fill(folder / key, command, text, output)
+        _evict(folder, [key, result.parent.name])
     with suppress(FileNotFoundError):
-        pass_on_warnings((entry / "warnings").read_text("utf-8"))
-    return entry / output
+        pass_on_warnings(result.with_name("warnings").read_text("utf-8"))
+    return result

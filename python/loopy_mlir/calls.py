@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import itertools
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -15,7 +16,7 @@ from .arrays import View
 from .errors import ArgumentError, suggest
 from .layouts import Layout, Shape, Solver, dense_strides
 from .library import Library, Options
-from .signature import ITEM_SIZES, Argument
+from .signature import ITEM_SIZES, Argument, Signature
 
 
 class EntryPoint:
@@ -31,12 +32,13 @@ class EntryPoint:
         self.position = 0 if name is None else names.index(name)
         self.signature = library.signatures[self.position]
         self.arguments = {argument.name: argument for argument in self.signature.arguments}
-        self.solve = functools.lru_cache(64)(self._solve)
+        self.solve = functools.lru_cache(64)(functools.partial(_solve, self.signature))
 
-    def _solve(self, integers: tuple[tuple[str, int], ...], given: tuple[tuple[str, tuple[Shape, Shape | None]], ...]
-               ) -> tuple[dict[str, int], dict[str, Layout]]:
-        solver = Solver(self.signature, dict(integers), dict(given))
-        return solver.values, solver.solve()
+
+def _solve(signature: Signature, integers: tuple[tuple[str, int], ...],
+           given: tuple[tuple[str, tuple[Shape, Shape | None]], ...]) -> tuple[dict[str, int], dict[str, Layout]]:
+    solver = Solver(signature, dict(integers), dict(given))
+    return solver.values, solver.solve()
 
 
 def is_separate(value: object) -> bool:
@@ -82,6 +84,9 @@ class Call:
             self._check_overlap(on_device)
         for stream in {view.stream for view in self.views.values()} - {None, self.options.stream or 1}:
             entry.library.synchronize(self.options.device, stream or 0)
+        for name in given:
+            if entry.arguments[name].is_output:
+                arrays.note_write(self.values[name])
         entry.library.call(entry.position, memory, on_device, self.options)
         for destination, source in self.copies:
             destination[...] = source
@@ -90,6 +95,7 @@ class Call:
 
     def _take(self, argument: Argument, value: Any) -> None:
         name = argument.name
+        arrays.check_unmasked(name, value)
         if argument.shape is None:
             self.numbers[name] = scalars.to_number(name, value, argument.dtype)
             return
@@ -100,8 +106,8 @@ class Call:
         view = self.views[name] = arrays.view_of(name, value, self.entry.library.target, self.options.stream)
         if view.dtype != argument.dtype:
             raise ArgumentError(f"'{name}' has the type {view.dtype}, but the kernel needs {argument.dtype}")
-        if argument.is_output and not view.is_writable:
-            raise ArgumentError(f"the kernel writes '{name}', which is read-only")
+        if argument.is_output:
+            _check_writable(name, value, view)
         if argument.shape == (None,) and Layout(view.shape, dense_strides(view.shape)).has_strides(
                 view.element_strides() or (0,) * len(view.shape)):
             view.shape, view.byte_strides = (int(np.prod(view.shape)),), (ITEM_SIZES[view.dtype],)
@@ -126,6 +132,10 @@ class Call:
             raise ArgumentError(f"the parts of '{argument.name}' must be NumPy arrays of one shape and type")
         whole = np.stack(list(parts.flat)).reshape(parts.shape + parts.flat[0].shape)
         if argument.is_output:
+            for part in parts.flat:
+                _check_writable(argument.name, part, arrays.view_of(argument.name, part, "cpu", 0))
+            if any(np.shares_memory(a, b) for a, b in itertools.combinations(parts.flat, 2)):
+                raise ArgumentError(f"the kernel writes '{argument.name}', whose parts overlap")
             self.copies += [(parts[index], whole[(*index, ...)]) for index in np.ndindex(parts.shape)]
         return whole
 
@@ -201,6 +211,13 @@ class Call:
 def _memory(first_element: int, layout: Layout, argument: Argument) -> tuple[int, int]:
     size = ITEM_SIZES[argument.dtype]
     return (first_element - layout.offset * size, layout.span[1] * size) if layout.span[1] else (0, 0)
+
+
+def _check_writable(name: str, value: object, view: View) -> None:
+    if not view.is_writable or arrays.is_immutable(value):
+        raise ArgumentError(f"the kernel writes '{name}', which is read-only")
+    if view.overlaps_itself():
+        raise ArgumentError(f"the kernel writes '{name}', whose strides make its elements overlap")
 
 
 def _check_distinct(name: str, layout: Layout) -> None:

@@ -13,10 +13,12 @@ import numpy as np
 from . import arrays, scalars
 from .cache import run_cached
 from .calls import Call, EntryPoint, is_separate
+from .commands import Command, split_options
 from .errors import ArgumentError
 from .library import Options, open_library
+from .linked import with_current_libraries
 from .signature import ITEM_SIZES, Signature
-from .sources import Source, check_dtypes, make_source, split_options
+from .sources import Source, check_dtypes, make_source
 
 
 def _dtype_of(name: str, value: Any, target: str) -> str:
@@ -28,9 +30,9 @@ def _dtype_of(name: str, value: Any, target: str) -> str:
 class Variants:
     """The libraries of one source, one for each choice of its open types."""
 
-    def __init__(self, source: Source, dtypes: Mapping[str, str], options: Sequence[str], target: str,
+    def __init__(self, source: Source, dtypes: Mapping[str, str], command: Command, target: str,
                  entrypoint: str | None) -> None:
-        self.source, self.fixed, self.options = source, dtypes, options
+        self.source, self.fixed, self.command = source, dtypes, command
         self.target, self.entrypoint = target, entrypoint
         self.open = {name: is_input for name, is_input in source.open_arguments.items() if name not in dtypes}
         self.compiled: dict[frozenset[tuple[str, str]], EntryPoint] = {}
@@ -38,7 +40,8 @@ class Variants:
     def get(self, dtypes: Mapping[str, str]) -> EntryPoint:
         key = frozenset(dtypes.items())
         if key not in self.compiled:
-            path = run_cached("loopy-compile", self.source.render({**self.fixed, **dtypes}), self.options, "kernel.so")
+            text = self.source.render({**self.fixed, **dtypes})
+            path = run_cached(with_current_libraries(self.command), text, "kernel.so")
             self.compiled[key] = EntryPoint(open_library(path), self.entrypoint)
         return self.compiled[key]
 
@@ -106,7 +109,7 @@ def compile(kernel: object, passes: str | Sequence[str] = (), target: str = "cpu
     source = make_source(kernel, entrypoint)
     options = [*split_options(passes), f"--target={target}", *([f"--chip={chip}"] if chip else []),
                *(f"--link={os.path.abspath(file)}" for file in link)]
-    variants = Variants(source, check_dtypes(source, dtypes), options, target, entrypoint)
+    variants = Variants(source, check_dtypes(source, dtypes), Command("loopy-compile", options), target, entrypoint)
     if not any(variants.open.values()):
         variants.get({})
     return Kernel(variants)

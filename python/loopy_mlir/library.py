@@ -7,10 +7,13 @@ import itertools
 import json
 import os
 import threading
+import weakref
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from . import elf
 from .errors import ArgumentError, DeviceError, LoopyError
 from .signature import read_signature
 
@@ -33,10 +36,34 @@ class _COptions(ctypes.Structure):
                 ("stream", ctypes.c_void_p), ("seconds", ctypes.c_void_p))
 
 
+_libc = ctypes.CDLL(None)
+#: It is taken again when the garbage collector closes a library while another is being opened.
+_lock = threading.RLock()
+#: For each loaded file's handle, how many `Library` objects use it.
+_users: Counter[int] = Counter()
+
+
+def unload(code: ctypes.CDLL) -> None:
+    _libc.dlclose(ctypes.c_void_p(code._handle))
+
+
+def _close(code: ctypes.CDLL, library: ctypes.c_void_p) -> None:
+    with _lock:
+        _users[code._handle] -= 1
+        if not _users[code._handle]:
+            code.loopy_close(library)
+        unload(code)
+
+
 class Library:
+    """When it is dropped, it frees what it holds on devices."""
+
     def __init__(self, path: Path, spelling: str) -> None:
         self.path = path
         try:
+            with open(path, "rb") as file:
+                if elf.is_truncated(file.read(elf.HEADER_BYTES), os.fstat(file.fileno()).st_size):
+                    raise LoopyError(f"{path} is truncated")
             self._code = code = ctypes.CDLL(spelling)
             version = code.loopy_format_version()
         except OSError as error:
@@ -49,6 +76,9 @@ class Library:
         code.loopy_describe.restype = code.loopy_last_error.restype = ctypes.c_char_p
         code.loopy_call.argtypes = (ctypes.c_void_p, ctypes.c_int32, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p)
         self._handle = ctypes.c_void_p(code.loopy_open())
+        _users[code._handle] += 1
+        self._closer = weakref.finalize(self, _close, code, self._handle)
+        self._closer.atexit = False
         description = json.loads(code.loopy_describe(self._handle))
         self.target: str = description["target"]
         self.signatures = [read_signature(kernel) for kernel in description["kernels"]]
@@ -62,6 +92,9 @@ class Library:
         """`memory` has the address and the bytes of each argument."""
         pairs = (ctypes.c_size_t * (2 * len(memory)))(*itertools.chain.from_iterable(memory))
         flags = (ON_DEVICE if options.wait else ON_DEVICE | ASYNC) if on_device else 0
+        if flags & ASYNC:
+            # Queued work, or a graph that has captured it, needs the code for who knows how long.
+            self._closer.detach()
         how = _COptions(options.device, options.threads, flags, options.stream)
         self._check(self._code.loopy_call(self._handle, position, pairs, len(memory), ctypes.byref(how)))
 
@@ -69,18 +102,19 @@ class Library:
         self._check(self._code.loopy_synchronize(self._handle, ctypes.byref(_COptions(device, 0, 0, stream))))
 
 
-#: For each path, the versions of the file that are loaded.
-_loaded: dict[Path, dict[tuple[int, int], Library]] = {}
-_lock = threading.Lock()
+#: For each path, a number for each version of the file that has been loaded.
+_versions: dict[Path, dict[tuple[int, int], int]] = {}
+#: The latest library stays open, so that the next one finds the device ready.
+_latest: list[Library] = []
 
 
 def open_library(path: str | os.PathLike[str]) -> Library:
     file = Path(path).resolve()
     status = file.stat()
-    identity = (status.st_ino, status.st_mtime_ns)
     with _lock:
-        versions = _loaded.setdefault(file, {})
-        if identity not in versions:
-            # For a name that it knows, dlopen returns the old code even if the file has been replaced.
-            versions[identity] = Library(file, f"{file.parent}/{'./' * len(versions)}{file.name}")
-        return versions[identity]
+        versions = _versions.setdefault(file, {})
+        number = versions.setdefault((status.st_ino, status.st_mtime_ns), len(versions))
+        # For a name that it knows, dlopen returns the old code even if the file has been replaced.
+        library = Library(file, f"{file.parent}/{'./' * number}{file.name}")
+        _latest[:] = [library]
+        return library

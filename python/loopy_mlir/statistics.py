@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from .commands import find_command, pass_on_warnings, run_command
+from .commands import Command, pass_on_warnings, split_options
 from .errors import ArgumentError, LoopyError, suggest
 from .formulas import evaluate_formula
 from .signature import dtype_name
-from .sources import check_dtypes, make_source, split_options
+from .sources import check_dtypes, make_source
 
 #: The fields of each table.
 TABLES = {"ops": ("name", "dtype", "granularity"),
@@ -140,9 +140,9 @@ def stats(kernel: object, passes: str | Sequence[str] = (), *, entrypoint: str |
                f"count-within-subscripts={count_within_subscripts:d}", *([f"within='{within}'"] if within else []),
                *([f"kernel={entrypoint}"] if entrypoint else [])]
     with tempfile.TemporaryDirectory() as folder:
-        output, diagnostic = run_command(find_command("loopy-opt"), text,
-                                         [*split_options(passes), f"--print-kernel-stats={' '.join(options)}"],
-                                         Path(folder), "/dev/null")
+        command = Command("loopy-opt", [*split_options(passes), f"--print-kernel-stats={' '.join(options)}"])
+        printed, diagnostic = command.run_on(text, Path(folder), "/dev/null")
+    output = printed.decode(errors="replace")
     pass_on_warnings(diagnostic)
     # The passes may have printed something before.
     kernels = json.loads(output[output.rfind('{\n  "kernels"'):])["kernels"]

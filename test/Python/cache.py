@@ -60,9 +60,15 @@ for library in cache.glob("*/kernel.so"):
     library.unlink()
 expect([1, 4], 7)
 
+# So is one whose library was cut short.
+for library in cache.glob("*/kernel.so"):
+    library.with_name("short").write_bytes(library.read_bytes()[:5000])
+    library.with_name("short").replace(library)
+expect([1, 4], 8)
+
 os.environ["LOOPY_MLIR_CACHE"] = "k.knl/cache"
 with warnings.catch_warnings(record=True) as caught:
-    expect([1, 4], 8)
+    expect([1, 4], 9)
 assert "cannot write to the cache" in str(caught[0].message)
 
 os.environ["LOOPY_MLIR_BIN"] = "nowhere"

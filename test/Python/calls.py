@@ -33,6 +33,24 @@ def spread(values, filler=0.0):
     return result
 
 
+def test_masks():
+    masked = np.ma.masked_less(x, 2)
+    for arguments in {"x": masked, "scale": 1}, {"x": list(masked), "scale": 1}, {"x": x, "scale": np.ma.masked}:
+        with raises(lm.ArgumentError, "has masked elements"):
+            product(a=a, **arguments)
+    same(product(a=a, x=np.ma.masked_less(x, 0), scale=1)["y"], spread(a @ x))
+
+
+def test_output_that_overlaps_itself():
+    with raises(lm.ArgumentError, "the kernel writes 'y', whose strides make its elements overlap"):
+        product(a=a, x=x, scale=1, y=np.lib.stride_tricks.as_strided(np.zeros(1), (7,), (0,)))
+    fill = lm.compile("kernel k\n domain {[i]: 0 <= i < 4}\n arg y: float64[4] {strides=step}\nbegin\n y[i] = i\nend")
+    memory, step = np.zeros(4), np.int32([0])
+    with raises(lm.ArgumentError, "the kernel writes 'y', whose strides make its elements overlap"):
+        lm.library.open_library(fill.path).call(0, [(v.ctypes.data, v.nbytes) for v in (memory, step)], False,
+                                                lm.library.Options())
+
+
 def test_sizes_and_outputs():
     same(product(a=a, x=x, scale=2)["y"], spread(2 * a @ x))
     same(product(a=a[:0], x=x, scale=2, y=None)["y"], [0.0])

@@ -45,6 +45,12 @@ whole = np.ones((2, 4), np.float32)
 double(a=Packed(whole))
 double(a=Packed(whole[:, 1::2]))
 same(whole, [[2, 4, 2, 4]] * 2, np.float32)
+# The older form of DLPack has no flag for this.
+frozen = Packed(whole)
+frozen.__array_interface__ = np.broadcast_to(whole, whole.shape).__array_interface__
+for immutable in frozen, type("ArrayImpl", (Packed,), {"__module__": "jaxlib._jax"})(whole):
+    with raises(lm.ArgumentError, "the kernel writes 'a', which is read-only"):
+        double(a=immutable)
 with raises(lm.ArgumentError, "'a' is in cuda memory", "target 'cpu'"):
     double(a=Interfaced(whole))
 with raises(lm.ArgumentError, "cannot use the memory of 'a'", "type 8"):
@@ -76,6 +82,7 @@ for first, second, words in [
         (Packed(x, (2, 0)), Packed(y, (2, 1)), ["'arg2' is on device 1, but the call is on device 0"]),
         (Packed(x, (10, 0)), Packed(y, (10, 0)), ["in hip memory", "target 'cuda'"]),
         (Interfaced(x), Interfaced(x), ["overlap"]),
+        (Interfaced(x, shape=(3,), strides=(0,)), Interfaced(y), ["'arg0', whose strides make its elements overlap"]),
         (Interfaced(x, mask=y), Interfaced(y), ["'arg0'", "mask"]),
         (Interfaced(np.zeros(4)[::2]), Interfaced(y), ["strides (2,)", "device arrays are not copied"])]:
     with raises(lm.ArgumentError, *words):

@@ -1,4 +1,4 @@
-"""PyTorch's tensors on the host, and those of PyTorch and CuPy on a GPU if there is one.
+"""Arrays of PyTorch and JAX on the host, and those and CuPy's on a GPU if there is one.
 
 Set LOOPY_TORCH_PYTHON to a Python that has PyTorch. To run this on a machine without the commands, write the
 libraries with `frameworks.py compile DIR`, and there run `frameworks.py run DIR`.
@@ -14,6 +14,7 @@ import shutil
 import sys
 
 import loopy_mlir as lm
+from checks import raises
 
 SOURCE = """
 kernel scale
@@ -50,7 +51,26 @@ if importlib.util.find_spec("torch"):
         for dtype in "float32", "bfloat16":
             a = torch.arange(12, device=target).reshape(3, 4).to(getattr(torch, dtype))
             check(lm.load(f"{folder}/{target}-{dtype}.so"), a, a.new_zeros)
+        kernel, a = lm.load(f"{folder}/{target}-float32.so"), torch.ones(3, 4, device=target)
+        weight, b = torch.ones(3, 5, device=target, requires_grad=True), torch.zeros(5, 3, device=target).T
+        loss = (weight * b).sum()
+        kernel(a=a, b=b)
+        with raises(RuntimeError, "modified by an inplace operation"):
+            loss.backward()
+        with torch.inference_mode():
+            check(kernel, a.clone(), a.new_zeros)
+        with raises(lm.ArgumentError, "elements overlap"):
+            kernel(a=a, b=torch.zeros(5, device=target).expand(3, 5))
         print(f"PyTorch {torch.__version__} on {target}: passed")
+if importlib.util.find_spec("jax"):
+    import jax
+    target = "cpu" if jax.default_backend() == "cpu" else "cuda"
+    for dtype in "float32", "bfloat16":
+        kernel, a = lm.load(f"{folder}/{target}-{dtype}.so"), jax.numpy.ones((1, 4), dtype)
+        with raises(lm.ArgumentError, "the kernel writes 'b', which is read-only"):
+            kernel(a=a, b=jax.numpy.zeros((1, 5), dtype))
+        assert target == "cuda" or kernel(a=a)["b"].tolist() == [[2, 2, 2, 2, 0]]
+    print(f"JAX {jax.__version__} on {target}: passed")
 if importlib.util.find_spec("cupy"):
     import cupy
     kernel, a = lm.load(f"{folder}/cuda-float32.so"), cupy.arange(12, dtype="float32").reshape(3, 4)

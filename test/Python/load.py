@@ -32,5 +32,8 @@ with raises(lm.LoopyError, "was not made by loopy-compile"):
     lm.load("other.so")
 with raises(lm.LoopyError, "cannot load", "load.py"):
     lm.load(__file__)
+Path("short.so").write_bytes(Path("k.so").read_bytes()[:20000])
+with raises(lm.LoopyError, "short.so is truncated"):
+    lm.load("short.so")
 with raises(FileNotFoundError, "missing.so"):
     lm.load("missing.so")
