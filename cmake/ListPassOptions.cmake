@@ -1,6 +1,9 @@
-# cmake -DOUTPUT=FILE -DINPUTS=A.json|B.json -P ListPassOptions.cmake
+# cmake -DFOLDER=DIR -DINPUTS=A.json|B.json -P ListPassOptions.cmake
 #
-# Writes a C++ table of the options of every Loopy_Pass in TableGen's JSON dumps.
+# Writes three files for C++ from the Loopy_Pass records in TableGen's JSON dumps:
+#   PassOptions.inc      a table of their options
+#   Transformations.h.inc  a macro call for each Loopy_Transformation
+#   PassBases.inc        the base classes of those
 
 string(REPLACE "|" ";" inputs "${INPUTS}")
 foreach(input ${inputs})
@@ -10,15 +13,18 @@ foreach(input ${inputs})
   if(missing)
     continue()
   endif()
+  set(defines)
   foreach(name ${passes})
     string(JSON pass GET "${records}" ${name})
     string(JSON flag GET "${pass}" argument)
     string(JSON count LENGTH "${pass}" options)
     math(EXPR last "${count} - 1")
+    set(members)
     foreach(position RANGE ${last})
       string(JSON id GET "${pass}" options ${position} def)
       string(JSON option GET "${records}" ${id})
       string(JSON key GET "${option}" argument)
+      string(JSON member GET "${option}" cppName)
       string(JSON type GET "${option}" type)
       string(JSON classes GET "${option}" "!superclasses")
       set(is_list false)
@@ -26,7 +32,24 @@ foreach(input ${inputs})
         set(is_list true)
       endif()
       string(APPEND rows "{\"${flag}\", \"${key}\", \"${type}\", ${is_list}},\n")
+      string(APPEND members "\n  LOOPY_OPTION(${member}, \"${key}\")")
     endforeach()
+
+    string(JSON classes GET "${pass}" "!superclasses")
+    if(classes MATCHES "\"Loopy_Transformation\"")
+      string(SUBSTRING ${name} 0 1 initial)
+      string(SUBSTRING ${name} 1 -1 rest)
+      string(TOLOWER ${initial} initial)
+      string(TOUPPER ${name} upper)
+      string(APPEND calls "LOOPY_TRANSFORMATION(${name}, ${initial}${rest}, \"${flag}\",${members})\n")
+      string(APPEND defines "#define GEN_PASS_DEF_${upper}\n")
+    endif()
   endforeach()
+  if(defines)
+    get_filename_component(group ${input} NAME_WE)
+    string(APPEND bases "${defines}#include \"LoopyDialect/Transforms/${group}.h.inc\"\n")
+  endif()
 endforeach()
-file(CONFIGURE OUTPUT ${OUTPUT} CONTENT "${rows}" @ONLY)
+file(CONFIGURE OUTPUT ${FOLDER}/PassOptions.inc CONTENT "${rows}" @ONLY)
+file(CONFIGURE OUTPUT ${FOLDER}/Transformations.h.inc CONTENT "${calls}#undef LOOPY_TRANSFORMATION\n" @ONLY)
+file(CONFIGURE OUTPUT ${FOLDER}/PassBases.inc CONTENT "${bases}" @ONLY)

@@ -16,9 +16,10 @@ foreach(file ${groups})
   list(APPEND dumps ${dump})
 endforeach()
 
-set(table ${CMAKE_CURRENT_BINARY_DIR}/Transforms/PassOptions.inc)
+set(folder ${CMAKE_CURRENT_BINARY_DIR}/Transforms)
+set(table ${folder}/PassOptions.inc ${folder}/Transformations.h.inc ${folder}/PassBases.inc)
 set(script ${CMAKE_CURRENT_LIST_DIR}/ListPassOptions.cmake)
 list(JOIN dumps | inputs)
 add_custom_command(OUTPUT ${table} DEPENDS ${dumps} ${script} VERBATIM
-  COMMAND ${CMAKE_COMMAND} -DOUTPUT=${table} -DINPUTS=${inputs} -P ${script})
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${folder} -DINPUTS=${inputs} -P ${script})
 list(APPEND TABLEGEN_OUTPUT ${table})

@@ -4,10 +4,11 @@ loopy_add_library(Polyhedral)
 loopy_add_library(Dialect LoopyPolyhedral)
 loopy_add_library(Analysis LoopyDialect)
 loopy_add_library(Language LoopyAnalysis)
-loopy_add_library(Transforms LoopyLanguage WITH Finalize Scheduler TransformOps)
+loopy_add_library(Transforms LoopyLanguage WITH Finalize Scheduler)
 loopy_add_library(Conversion LoopyTransforms WITH CodeGen)
 loopy_add_library(Target LoopyConversion LoopyRuntime LoopyRuntimeFiles)
-loopy_add_library(Tools LoopyTarget)
+loopy_add_library(TransformOps LoopyConversion)
+loopy_add_library(Tools LoopyTarget LoopyTransformOps)
 
 set_source_files_properties(Conversion/LLVMCommon/Workspace.cpp PROPERTIES
   COMPILE_DEFINITIONS LOOPY_LLVM_TOOLS_FOLDER="${LLVM_TOOLS_BINARY_DIR}")

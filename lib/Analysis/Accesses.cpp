@@ -1,6 +1,7 @@
 // What instructions read and write, and which instances touch the same element.
 
 #include "LoopyDialect/Analysis/Accesses.h"
+#include "Digits.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Dialect/Rules.h"
@@ -181,6 +182,11 @@ Estimate findConflicts(KernelSets &sets, const Access &a, const Access &b) {
     });
   };
   Estimate first = touched(a), second = touched(b);
+  if (!first.isExact && !second.isExact && haveSameAxes(a, b))
+    if (auto digits = matchDigits(sets, a, b)) {
+      first = elementsAt(sets, a, [&] { return digits->subscriptsOfA; });
+      second = elementsAt(sets, b, [&] { return digits->subscriptsOfB; });
+    }
   return {first.set & sets.rename(second.set, b.getInames(), 1) &
               sets.assumptions(),
           first.isExact && second.isExact};
@@ -221,19 +227,36 @@ bool isPrivateTo(InameOp iname, const Access &write) {
   return !isSubscriptedBy(write, iname);
 }
 
-isl::Set sameIteration(KernelSets &sets, ValueRange inames) {
+isl::Set sameIteration(KernelSets &sets, ValueRange inames, unsigned a,
+                       unsigned b) {
   isl::Set same = sets.universe();
   for (Value iname : inames)
-    same = same & isl::eq(sets.of(iname), sets.of(iname, 1));
+    same = same & isl::eq(sets.of(iname, a), sets.of(iname, b));
   return same;
 }
 
-isl::Set earlierIteration(KernelSets &sets, ValueRange inames) {
-  isl::Set earlier = sets.nothing();
-  for (auto [depth, iname] : llvm::enumerate(inames))
-    earlier = earlier | (sameIteration(sets, inames.take_front(depth)) &
-                         isl::lt(sets.of(iname), sets.of(iname, 1)));
+isl::Set earlierIteration(KernelSets &sets, ValueRange inames, unsigned a,
+                          unsigned b) {
+  isl::Set earlier = sets.nothing(), same = sets.universe();
+  for (Value iname : inames) {
+    earlier = earlier | (same & isl::lt(sets.of(iname, a), sets.of(iname, b)));
+    same = same & sameIteration(sets, iname, a, b);
+  }
   return earlier;
+}
+
+bool isIndirect(KernelSets &sets, const Access &access) {
+  bool readsData = false;
+  for (Value index : access.indices)
+    if (!sets.affine(index))
+      for (Operation *op : expressionOps(index))
+        op->walk([&](LoadOp load) {
+          readsData |= !load.getVariableOp().isScalarArgument();
+        });
+  return readsData || llvm::any_of(access.getInames(), [&](Value iname) {
+           return !sets.dataParameters(iname).empty() &&
+                  isSubscriptedBy(access, iname);
+         });
 }
 
 } // namespace mlir::loopy

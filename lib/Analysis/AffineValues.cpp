@@ -2,6 +2,7 @@
 
 #include "LoopyDialect/Analysis/KernelSets.h"
 #include "LoopyDialect/Dialect/Editing.h"
+#include "LoopyDialect/Polyhedral/Extrema.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -146,6 +147,58 @@ isl::PwAff KernelSets::translate(Value value) {
   isl::PwAff b = a ? affine(op->getOperand(1)) : isl::PwAff();
   if (!b)
     return {};
+  isl::PwAff result = combine(op, a, b);
+  return result || precision == Plain ? result : combineByCases(op, a, b);
+}
+
+/// With `0 <= s < 3`, `i << s` is `i` where `s = 0`, `2i` where `s = 1` and
+/// `4i` where `s = 2`. With `0 <= i < n`, `(i + 1) % n` is `i + 1` below `n`,
+/// and `i + 1 - n` from there on.
+isl::PwAff KernelSets::combineByCases(Operation *op, const isl::PwAff &a,
+                                      const isl::PwAff &b) {
+  isl::Set points = withoutData(instances(enclosingInames(op))) & assumptions();
+  isl::PwAff result;
+  auto add = [&](const isl::Set &where, isl::PwAff value) {
+    value = own(isl_pw_aff_intersect_params(value.release(), where.copy()));
+    result = result
+                 ? own(isl_pw_aff_union_add(result.release(), value.release()))
+                 : value;
+    return bool(value);
+  };
+  auto enumerate = [&](const isl::PwAff &few, const isl::PwAff &other) {
+    if (llvm::any_of(isl::usedParameters(few), [](const isl::Id &id) {
+          return valueOf(id).getDefiningOp()->hasAttr(independentMark);
+        }))
+      return false;
+    // Each case of a product with a size has divisions of its own.
+    bool hasSizes =
+        llvm::any_of(isl::usedParameters(other),
+                     [](const isl::Id &id) { return asVariable(valueOf(id)); });
+    isl::Set values = own(isl_set_from_pw_aff(few.copy())) & points;
+    auto first = isl::toInteger(isl::least(values));
+    auto last = isl::toInteger(isl::greatest(values));
+    if (!first || !last ||
+        uint64_t(*last) - *first >= (hasSizes ? maxPieces / 4 : maxPieces))
+      return false;
+    return llvm::all_of(llvm::seq_inclusive(*first, *last), [&](int64_t value) {
+      return add(isl::eq(few, constant(value)),
+                 combine(op, other, constant(value)));
+    });
+  };
+  if (enumerate(b, a) || (isa<arith::MulIOp>(op) && enumerate(a, b)))
+    return result;
+  result = {};
+  if (isa<ModOp>(op) &&
+      isl::isSubset(points, isl::le(b * -1, a) & isl::lt(a, b * 2)) ==
+          isl::Answer::Yes)
+    for (int64_t turns : {-1, 0, 1})
+      add(isl::le(b * turns, a) & isl::lt(a, b * (turns + 1)), a - b * turns);
+  return result;
+}
+
+isl::PwAff KernelSets::combine(Operation *op, const isl::PwAff &a,
+                               const isl::PwAff &b) {
+  using namespace arith;
   std::optional<int64_t> literal = isl::toInteger(b);
   if (isa<AddIOp, SubIOp>(op))
     return isa<AddIOp>(op) ? a + b : a - b;

@@ -120,6 +120,10 @@ measureIname(KernelSets &sets, Value iname, ArrayRef<Value> loops) {
   return {lower, extent};
 }
 
+isl::PwAff firstValue(KernelSets &sets, Value iname) {
+  return measureIname(sets, iname, {}).first;
+}
+
 void Grid::measure(Axis &axis) {
   for (Value iname : axis.inames) {
     auto [lower, extent] = measureIname(sets, iname, hostLoops);
@@ -139,7 +143,7 @@ isl::PwAff Grid::copyIndex(Value iname, Value variable) const {
   };
   if (hostLoops.empty() || llvm::any_of(variable.getUsers(), hasOtherIname))
     return sets.of(iname) - lowerBound(iname);
-  return sets.of(iname) - measureIname(sets, iname, {}).first;
+  return sets.of(iname) - firstValue(sets, iname);
 }
 
 isl::Set Grid::knownRanges() const {

@@ -1,7 +1,9 @@
 // Domains and assumptions, to and from isl.
 
 #include "LoopyDialect/Analysis/KernelSets.h"
+#include "LoopyDialect/Dialect/Checkpoint.h"
 #include "LoopyDialect/Polyhedral/Extrema.h"
+#include "LoopyDialect/Polyhedral/ThreadContext.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -9,7 +11,10 @@ namespace mlir::loopy {
 
 using isl::own;
 
-KernelSets::KernelSets(KernelOp kernel) : kernel(kernel) { refresh(); }
+KernelSets::KernelSets(KernelOp kernel, Precision precision)
+    : context(isl::threadContext()), precision(precision), kernel(kernel) {
+  refresh();
+}
 
 void KernelSets::forgetExpressions() {
   knownValues.clear();
@@ -34,6 +39,8 @@ InstructionOrder &KernelSets::getOrder() {
 }
 
 isl::Id KernelSets::id(Value value, unsigned copy) {
+  if (Value other = identities.lookup(value))
+    value = other;
   // The name leaves out the user's, so that renaming keeps sets valid.
   return own(isl_id_alloc(context.get(), ("v" + std::to_string(copy)).c_str(),
                           value.getAsOpaquePointer()));
@@ -66,10 +73,11 @@ isl::PwAff KernelSets::constant(int64_t value) {
 }
 
 isl::Set KernelSets::rename(const isl::Set &set, ValueRange values,
-                            unsigned copy) {
+                            unsigned copy, unsigned from) {
   isl_set *result = set.copy();
-  for (Value value : values) {
-    int at = isl_set_find_dim_by_id(result, isl_dim_param, id(value).get());
+  for (Value value : copy == from ? ValueRange() : values) {
+    int at =
+        isl_set_find_dim_by_id(result, isl_dim_param, id(value, from).get());
     if (at >= 0)
       result = isl_set_set_dim_id(result, isl_dim_param, at,
                                   id(value, copy).release());
@@ -102,12 +110,7 @@ SmallVector<Value> KernelSets::dataParameters(ValueRange inames) const {
 
 isl::Set KernelSets::bind(SetAttr attribute, ValueRange dimensions,
                           ValueRange parameters) {
-  context.renewBudget();
-  isl::Set &unbound = parsed[attribute];
-  if (!unbound)
-    unbound = own(isl_set_read_from_str(context.get(),
-                                        attribute.getText().str().c_str()));
-  isl_set *set = unbound.copy();
+  isl_set *set = isl::readSet(attribute.getText()).release();
   for (auto [position, parameter] : llvm::enumerate(parameters))
     set = isl_set_set_dim_id(set, isl_dim_param, position,
                              id(parameter).release());
@@ -245,7 +248,7 @@ DomainOp KernelSets::replaceDomain(DomainOp old, ValueRange inames,
   for (Value iname : old.getInames())
     if (domainOf(iname) == old)
       homes.erase(iname);
-  old.erase();
+  eraseDeclaration(old);
   return domain;
 }
 

@@ -153,10 +153,8 @@ void LivenessAnalysis::findStrayRead(MutableArrayRef<Step> steps, Step &reader,
            });
   };
   for (LaunchCells::ExposedRead &read : reader.exposed)
-    if (!live.isStrayCertain && isStray(read, read.cells)) {
+    if (!live.strayRead.op && read.isExact && isStray(read, read.certainCells))
       live.strayRead = *read.access;
-      live.isStrayCertain = read.isExact && isStray(read, read.certainCells);
-    }
 }
 
 std::optional<LiveStorage>
@@ -231,38 +229,54 @@ LogicalResult checkOwnCopy(const LiveStorage &live) {
   Access read = live.strayRead;
   if (!read.op || read.instruction.getParentOp().skipsCheck("races"))
     return success();
-  bool isCertain = live.isStrayCertain;
   bool isPrivate = read.variable.getEffectiveSpace() == AddressSpace::Private;
-  InFlightDiagnostic report =
-      isCertain ? emitError(read.op->getLoc()) : emitWarning(read.op->getLoc());
-  report << "each work" << (isPrivate ? "-item" : " group") << " has its own '"
-         << read.variable.getName() << "', but '" << read.instruction.getName()
-         << (isCertain ? "' reads" : "' may read")
-         << " what another wrote before a global barrier";
-  report.attachNote() << "make it global with --set-temporary-address-space";
-  return failure(isCertain);
+  InFlightDiagnostic error = emitError(read.op->getLoc());
+  error << "each work" << (isPrivate ? "-item" : " group") << " has its own '"
+        << read.variable.getName() << "', but '" << read.instruction.getName()
+        << "' reads what another wrote before a global barrier";
+  error.attachNote() << "make it global with --set-temporary-address-space";
+  return error;
 }
 
-LogicalResult checkLiveAcrossLaunches(KernelOp kernel) {
-  KernelSets sets(kernel);
-  for (LiveStorage &live : findLiveAcrossLaunches(sets)) {
+/// A read of `live` that the flow cannot keep within its own launch, or null.
+static const Access *findCrossingRead(Execution &execution,
+                                      const LiveStorage &live) {
+  KernelSets &sets = execution.getSets();
+  for (const LaunchUse &use : live.uses)
+    for (const Access *read : execution.accessesTo(live.variables.front())) {
+      if (read->isWrite || !use.users.contains(read->instruction))
+        continue;
+      isl::Set same =
+          sameIteration(sets, loopsAround(use.launch), 0, Flow::reader);
+      for (const auto &[write, pairs] : execution.flowInto(*read).sources)
+        if (!use.writers.contains(write->instruction) ||
+            isl::isSubset(pairs, pairs & same) != isl::Answer::Yes)
+          return read;
+    }
+  return nullptr;
+}
+
+LogicalResult checkLiveAcrossLaunches(Execution &execution) {
+  for (LiveStorage &live : findLiveAcrossLaunches(execution.getSets())) {
     if (failed(checkOwnCopy(live)))
       return failure();
     if (live.variables.empty())
       continue;
-    Access &read = live.read;
-    InFlightDiagnostic report = live.isCertain ? emitError(read.op->getLoc())
-                                               : emitWarning(read.op->getLoc());
-    report << "instruction '" << read.instruction.getName()
-           << (live.isCertain ? "' reads" : "' may read") << " from the "
-           << stringifyAddressSpace(read.variable.getEffectiveSpace())
-           << " temporary '" << read.variable.getName()
-           << "' what was written before a global barrier, where such "
-              "temporaries lose their values";
-    report.attachNote()
+    const Access *crossing =
+        live.isCertain ? &live.read : findCrossingRead(execution, live);
+    if (!crossing)
+      continue;
+    Access read = *crossing;
+    InFlightDiagnostic error = emitError(read.op->getLoc());
+    error << "instruction '" << read.instruction.getName()
+          << (live.isCertain ? "' reads" : "' may read") << " from the "
+          << stringifyAddressSpace(read.variable.getEffectiveSpace())
+          << " temporary '" << read.variable.getName()
+          << "' what was written before a global barrier, where such "
+             "temporaries lose their values";
+    error.attachNote()
         << "apply --save-and-reload-temporaries, or make it global";
-    if (live.isCertain)
-      return failure();
+    return error;
   }
   return success();
 }

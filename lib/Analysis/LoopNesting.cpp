@@ -1,15 +1,22 @@
 // Which of two loops is outside, and so which of two instances runs first.
 
 #include "LoopyDialect/Analysis/LoopNesting.h"
+#include "LoopyDialect/Analysis/Grid.h"
 
 namespace mlir::loopy {
 
 LoopNesting::LoopNesting(KernelSets &sets) : sets(sets) {
   KernelOp kernel = sets.getKernel();
   for (InstructionOp instruction : kernel.getOps<InstructionOp>()) {
-    for (Value iname : instruction.getWithin())
+    for (Value iname : instruction.getWithin()) {
       ++statementCounts[iname];
+      ranks.try_emplace(iname, ranks.size());
+    }
   }
+  if (ScheduleOp schedule = kernel.getSchedule())
+    schedule.walk([&](LoopOp loop) {
+      depths[loop.getIname()] = loopsAround(loop).size() + 1;
+    });
   // A reduction's update is one more statement, within all loops around it.
   for (InameOp iname : kernel.getOps<InameOp>())
     for (Operation *user : iname->getUsers())
@@ -52,12 +59,18 @@ SmallVector<Value> LoopNesting::sort(ValueRange inames) {
         candidates = free;
     };
     keepOutermost([&](Value outer, Value inner) {
+      return depths.contains(outer) && depths[outer] < depths.lookup(inner);
+    });
+    keepOutermost([&](Value outer, Value inner) {
       return statementCounts.lookup(outer) > statementCounts.lookup(inner);
     });
     keepOutermost(
         [&](Value outer, Value inner) { return isPrioritized(outer, inner); });
     keepOutermost([&](Value outer, Value inner) {
       return llvm::is_contained(sets.domainOf(inner).getOuter(), outer);
+    });
+    keepOutermost([&](Value outer, Value inner) {
+      return ranks.contains(outer) && ranks[outer] < ranks.lookup(inner);
     });
     sorted.push_back(candidates.front());
     llvm::erase(rest, candidates.front());
@@ -71,33 +84,75 @@ static bool comesFirst(const Access &a, const Access &b) {
                                 : a.isWrite && a.op->isBeforeInBlock(b.op);
 }
 
+ArrayRef<InstructionOp> LoopNesting::interruptions(Value loop) {
+  auto [entry, isNew] = knownInterruptions.try_emplace(loop);
+  if (!isNew)
+    return entry->second;
+  DenseSet<Value> inside;
+  for (Operation *user : loop.getUsers())
+    if (auto instruction = isa<ReduceOp>(user)
+                               ? user->getParentOfType<InstructionOp>()
+                               : dyn_cast<InstructionOp>(user))
+      inside.insert(instruction);
+  ArrayRef<InstructionOp> sorted = sets.getOrder().getSorted();
+  DenseSet<Value> later = inside, earlier;
+  for (InstructionOp op : sorted)
+    if (!later.contains(op) &&
+        llvm::any_of(op.getAfter(), [&](Value v) { return later.contains(v); }))
+      later.insert(op);
+  for (InstructionOp op : llvm::reverse(sorted)) {
+    if (earlier.contains(op) && later.contains(op) && !op.isWithin(loop))
+      entry->second.push_back(op);
+    if (earlier.contains(op) || inside.contains(op))
+      earlier.insert_range(op.getAfter());
+  }
+  return entry->second;
+}
+
+SmallVector<Value> LoopNesting::sharedLoops(InstructionOp a,
+                                            ValueRange inamesOfA,
+                                            InstructionOp b,
+                                            ValueRange inamesOfB) {
+  auto isBetween = [&](InstructionOp other) {
+    InstructionOrder &order = sets.getOrder();
+    return (order.precedes(a, other) && order.precedes(other, b)) ||
+           (order.precedes(b, other) && order.precedes(other, a));
+  };
+  return sort(llvm::filter_to_vector(inamesOfA, [&](Value iname) {
+    return llvm::is_contained(inamesOfB, iname) && isSequential(iname) &&
+           (a == b || llvm::none_of(interruptions(iname), isBetween));
+  }));
+}
+
 isl::Set LoopNesting::happensBefore(const Access &a, const Access &b) {
-  SmallVector<Value> others = b.getInames(), shared, parallel;
-  for (Value iname : a.getInames())
-    if (llvm::is_contained(others, iname))
-      (asIname(iname).isSequential() ? shared : parallel).push_back(iname);
-  shared = sort(shared);
+  SmallVector<Value> inames = a.getInames(), others = b.getInames();
+  SmallVector<Value> shared =
+      sharedLoops(a.instruction, inames, b.instruction, others);
   isl::Set before = earlierIteration(sets, shared);
-  if (a.instruction == b.instruction && comesFirst(a, b))
-    return before |
-           (sameIteration(sets, shared) & sameIteration(sets, parallel));
+  if (a.instruction == b.instruction && comesFirst(a, b)) {
+    llvm::erase_if(inames,
+                   [&](Value v) { return !llvm::is_contained(others, v); });
+    return before | sameIteration(sets, inames);
+  }
   if (sets.getOrder().precedes(a.instruction, b.instruction))
     return before | sameIteration(sets, shared);
   return before;
 }
 
-isl::Set LoopNesting::wouldHappenBefore(const Access &a, const Access &b) {
-  InstructionOp instruction = a.instruction;
-  if (instruction != b.instruction)
-    return sets.nothing();
-  SmallVector<Value> same, parallel;
-  for (Value value : instruction.getWithin()) {
-    InameOp iname = asIname(value);
-    bool isApart =
-        iname.isSequential() || isPrivateTo(iname, a.isWrite ? a : b);
-    (isApart ? same : parallel).push_back(value);
+void pinNesting(KernelOp kernel) {
+  KernelSets sets(kernel);
+  LoopNesting nesting(sets);
+  auto isLoop = [](Value iname) { return asIname(iname).isSequential(); };
+  SmallVector<Value> written, pinned;
+  for (InstructionOp instruction : kernel.getOps<InstructionOp>()) {
+    if (!llvm::equal(instruction.getWithin(), written)) {
+      pinned = written = instruction.getWithin();
+      llvm::copy(nesting.sort(llvm::filter_to_vector(written, isLoop)),
+                 llvm::make_filter_range(pinned, isLoop).begin());
+    }
+    if (pinned != written)
+      instruction.getWithinMutable().assign(pinned);
   }
-  return sameIteration(sets, same) & earlierIteration(sets, sort(parallel));
 }
 
 } // namespace mlir::loopy

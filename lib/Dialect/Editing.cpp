@@ -1,6 +1,7 @@
 // Edits of expressions and instructions that many transformations share.
 
 #include "LoopyDialect/Dialect/Editing.h"
+#include "LoopyDialect/Dialect/Checkpoint.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
 #include "mlir/IR/Iterators.h"
 
@@ -185,7 +186,7 @@ void eraseInstruction(InstructionOp instruction) {
       position -= list.size();
     }
   }
-  instruction.erase();
+  eraseDeclaration(instruction);
 }
 
 void addPredicate(InstructionOp instruction,
@@ -216,15 +217,6 @@ void addPredicate(InstructionOp instruction,
 void dropSchedule(KernelOp kernel) {
   if (ScheduleOp schedule = kernel.getSchedule())
     schedule.erase();
-}
-
-LogicalResult editOrRestore(KernelOp kernel,
-                            function_ref<LogicalResult()> edit) {
-  OwningOpRef<KernelOp> backup = kernel.clone();
-  if (succeeded(edit()))
-    return success();
-  kernel.getRegion().takeBody(backup->getRegion());
-  return failure();
 }
 
 Value buildAffineExpr(OpBuilder &builder, Location loc, AffineExpr expression,

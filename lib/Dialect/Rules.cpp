@@ -1,6 +1,7 @@
 // Looking through substitution rules, and expanding them.
 
 #include "LoopyDialect/Dialect/Rules.h"
+#include "LoopyDialect/Dialect/Checkpoint.h"
 #include "LoopyDialect/Dialect/Editing.h"
 
 namespace mlir::loopy {
@@ -110,7 +111,7 @@ void eraseUnusedRules(KernelOp kernel) {
   for (RuleOp rule : rules)
     rule->dropAllReferences();
   for (RuleOp rule : rules)
-    rule.erase();
+    eraseDeclaration(rule);
 }
 
 LogicalResult expandAllRules(KernelOp kernel) {

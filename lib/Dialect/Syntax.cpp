@@ -2,6 +2,7 @@
 
 #include "Syntax.h"
 #include "LoopyDialect/Polyhedral/Isl.h"
+#include "LoopyDialect/Polyhedral/ThreadContext.h"
 #include "mlir/IR/IntegerSet.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -89,8 +90,7 @@ void printBareTag(OpAsmPrinter &printer, Operation *, TagAttr tag) {
 }
 
 SetAttr SetAttr::fromString(MLIRContext *context, StringRef text) {
-  isl::Context isl;
-  isl::Set set = isl::own(isl_set_read_from_str(isl.get(), text.str().c_str()));
+  isl::Set set = isl::readSet(text);
   if (!set)
     return {};
   return get(context, text, isl_set_dim(set.get(), isl_dim_param),

@@ -41,7 +41,7 @@ private:
 
 class BarrierInserter {
 public:
-  BarrierInserter(LaunchOp launch, const Grid &grid, KernelAccesses &accesses,
+  BarrierInserter(LaunchOp launch, const Grid &grid, Execution &execution,
                   KernelChecker *checker);
 
   Summary visitBody(Operation *parent);
@@ -59,6 +59,7 @@ private:
   void refuseDivergence(Location loc, const Twine &what, Value loop);
 
   const Grid &grid;
+  Execution &execution;
   KernelAccesses &accesses;
   KernelSets &sets;
   KernelChecker *checker;
@@ -73,10 +74,9 @@ private:
 } // namespace
 
 BarrierInserter::BarrierInserter(LaunchOp launch, const Grid &grid,
-                                 KernelAccesses &accesses,
-                                 KernelChecker *checker)
-    : grid(grid), accesses(accesses), sets(accesses.getSets()),
-      checker(checker) {
+                                 Execution &execution, KernelChecker *checker)
+    : grid(grid), execution(execution), accesses(execution.getAccesses()),
+      sets(execution.getSets()), checker(checker) {
   for (InstructionOp instruction : instructionsUnder(launch))
     for (Value written : writtenVariables(instruction))
       if (asVariable(written).getEffectiveSpace() != AddressSpace::Private)
@@ -120,7 +120,7 @@ bool BarrierInserter::needsBarrier(const Access &a, const Access &b,
   auto loop = dyn_cast<LoopOp>(parent);
   if (loop && !isCarried)
     loops.push_back(loop.getIname());
-  Estimate conflicts = findConflicts(sets, a, b);
+  Estimate conflicts = execution.overlaps(a, b);
   isl::Set pairs = conflicts.set & sameIteration(sets, loops) &
                    grid.samePlace(TagKind::Group, a.instruction, b.instruction);
   if (isCarried)
@@ -137,12 +137,11 @@ bool BarrierInserter::needsBarrier(const Access &a, const Access &b,
   if (variable.getEffectiveSpace() == AddressSpace::Local)
     refuseDivergence(b.op->getLoc(),
                      "'" + variable.getName() + "' needs a barrier", divergent);
-  else if (checker)
-    checker->warnUndecided(
-        b,
+  else if (checker && !failedOnce)
+    failedOnce = failed(checker->judgeUndecided(
+        a, b, {},
         "work-items touch the same element in the loop '" + nameOf(divergent) +
-            "', which can hold no barrier",
-        "if they cannot, 'nosync=' on the instruction says so");
+            "', which can hold no barrier"));
   return false;
 }
 
@@ -236,10 +235,10 @@ Summary BarrierInserter::visitBody(Operation *parent) {
 }
 
 LogicalResult insertBarriers(LaunchOp launch, const Grid &grid,
-                             KernelAccesses &accesses, KernelChecker *checker) {
+                             Execution &execution, KernelChecker *checker) {
   if (!grid.hasLocalAxes())
     return success();
-  BarrierInserter inserter(launch, grid, accesses, checker);
+  BarrierInserter inserter(launch, grid, execution, checker);
   inserter.visitBody(launch);
   return failure(inserter.hasFailed());
 }

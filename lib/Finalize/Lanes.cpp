@@ -1,48 +1,10 @@
 // Gives each lane of an `ilp` or `vec` iname its own private temporaries.
 
-#include "LoopyDialect/Analysis/Coverage.h"
 #include "LoopyDialect/Dialect/Editing.h"
+#include "LoopyDialect/Transforms/Inames.h"
 #include "Stages.h"
 
 namespace mlir::loopy {
-
-static bool subscriptUses(const Access &access, Value iname) {
-  auto uses = [&](Operation *op) {
-    return llvm::is_contained(op->getOperands(), iname);
-  };
-  return llvm::is_contained(access.indices, iname) ||
-         llvm::any_of(expressionOps(access.indices), uses);
-}
-
-/// The lane inames along which some write to the storage hits one element.
-static SetVector<Value> sharedLanes(ArrayRef<const Access *> accesses) {
-  SetVector<Value> lanes;
-  for (const Access *access : accesses)
-    if (access->isWrite)
-      for (Value iname : access->getInames())
-        if (asIname(iname).isLane() && !subscriptUses(*access, iname))
-          lanes.insert(iname);
-  return lanes;
-}
-
-/// Whether each value in the storage stays within one iteration of `lane`.
-static bool staysInLane(KernelSets &sets, LoopNesting &nesting,
-                        ArrayRef<const Access *> accesses, Value lane) {
-  for (const Access *access : accesses)
-    if (!InstructionOp(access->instruction).isWithin(lane) ||
-        access->isLinear || isa<InstructionOp>(access->op) ||
-        VariableOp(access->variable).getBaseStorage())
-      return false;
-  Coverage coverage(sets, nesting, accesses);
-  auto sameLane = [&](const Access &, const Access &) {
-    return sameIteration(sets, lane);
-  };
-  return llvm::all_of(accesses, [&](const Access *read) {
-    return read->isWrite || !footprint(sets, *read).isExact ||
-           isl::isEmpty(coverage.uncovered(*read, sameLane)) ==
-               isl::Answer::Yes;
-  });
-}
 
 static LogicalResult addLaneAxis(KernelSets &sets, VariableOp variable,
                                  Value lane) {
@@ -74,29 +36,18 @@ LogicalResult privatizeLanes(KernelOp kernel) {
   if (llvm::none_of(kernel.getOps<InameOp>(),
                     [](InameOp op) { return op.isLane(); }))
     return success();
-  KernelSets sets(kernel);
-  LoopNesting nesting(sets);
-  KernelAccesses accesses(sets);
+  Execution execution(kernel);
   SmallVector<std::pair<VariableOp, Value>> wanted;
-  SetVector<Value> sequential;
-  for (auto &[storage, list] :
-       accesses.groupByStorage(kernel.list<InstructionOp>())) {
+  for (auto &[storage, list] : execution.getStorages()) {
     VariableOp variable = list.front()->variable;
-    if (variable.getEffectiveSpace() != AddressSpace::Private)
-      continue;
-    for (Value lane : sharedLanes(list)) {
-      if (staysInLane(sets, nesting, list, lane))
+    if (variable.getEffectiveSpace() == AddressSpace::Private)
+      for (Value lane :
+           execution.copiesOf(variable, AddressSpace::Private).inames)
         wanted.emplace_back(variable, lane);
-      else
-        sequential.insert(lane);
-    }
   }
-  for (Value lane : sequential) {
-    InameOp iname = asIname(lane);
-    iname.setTagAttr(iname.hasTag(TagKind::IlpSeq)
-                         ? TagAttr()
-                         : TagAttr::get(lane.getContext(), TagKind::Unroll, 0));
-  }
+  for (Value lane : execution.getUnrolledLanes())
+    asIname(lane).setTagAttr(tagWithoutLanes(asIname(lane)));
+
   // The last axis added is the slowest, and a vector's lanes should be
   // adjacent.
   std::reverse(wanted.begin(), wanted.end());
@@ -104,7 +55,7 @@ LogicalResult privatizeLanes(KernelOp kernel) {
     return asIname(entry.second).hasTag(TagKind::Vector);
   });
   for (auto [variable, lane] : wanted)
-    if (!sequential.contains(lane) && failed(addLaneAxis(sets, variable, lane)))
+    if (failed(addLaneAxis(execution.getSets(), variable, lane)))
       return failure();
   return success();
 }

@@ -2,20 +2,16 @@
 
 #include "LoopyDialect/Transforms/Prepare.h"
 #include "LoopyDialect/Analysis/Liveness.h"
+#include "LoopyDialect/Analysis/Validator.h"
 #include "LoopyDialect/Dialect/Rules.h"
 #include "LoopyDialect/Transforms/AutomaticAxes.h"
 #include "LoopyDialect/Transforms/CallPasses.h"
-#include "LoopyDialect/Transforms/KernelPass.h"
 #include "LoopyDialect/Transforms/LaunchPasses.h"
-#include "LoopyDialect/Transforms/PreparePasses.h"
 #include "LoopyDialect/Transforms/ReductionPasses.h"
+#include "LoopyDialect/Transforms/Transformation.h"
 #include "Stages.h"
 
 namespace mlir::loopy {
-
-#define GEN_PASS_DEF_PREPAREKERNEL
-#define GEN_PASS_DEF_LINEARIZE
-#include "LoopyDialect/Transforms/PreparePasses.h.inc"
 
 /// Whether a schedule that the kernel has may have been made for another
 /// kernel.
@@ -48,64 +44,91 @@ LogicalResult prepareKernel(KernelOp kernel, Races races) {
   return schedule ? schedule.verifyRegions() : success();
 }
 
-/// Linearizes, and runs the checks that the kernel has not turned off.
-static LogicalResult scheduleKernel(KernelOp kernel, bool withChecks) {
-  KernelSets sets(kernel);
-  LoopNesting nesting(sets);
-  KernelAccesses accesses(sets);
-  KernelChecker checker(accesses, nesting);
-  auto runs = [&](StringRef check) {
-    return withChecks && !kernel.skipsCheck(check);
-  };
-
-  if ((runs("bounds") && failed(checker.checkBounds())) ||
-      (runs("order") && failed(checker.checkOrder())) ||
-      (!kernel.getSchedule() && failed(buildLoopTree(sets, nesting))) ||
-      (withChecks && failed(checkLiveAcrossLaunches(kernel))))
-    return failure();
+/// Adds the local barriers. With a `checker`, it refuses what none can order.
+static LogicalResult addBarriers(Execution &execution, KernelChecker *checker) {
   WalkResult result =
-      kernel.getSchedule().walk([&](LaunchOp launch) -> WalkResult {
-        Grid grid(sets, launch);
-        if ((withChecks && failed(checker.checkAxes(launch, grid))) ||
-            (runs("races") && (failed(checker.checkRaces(launch, grid)) ||
-                               failed(checker.checkCopies(launch, grid)))))
-          return failure();
-        return insertBarriers(launch, grid, accesses,
-                              withChecks ? &checker : nullptr);
+      execution.getKernel().getSchedule().walk([&](LaunchOp launch) {
+        Grid grid(execution.getSets(), launch);
+        return WalkResult(insertBarriers(launch, grid, execution, checker));
       });
   return failure(result.wasInterrupted());
 }
 
+static LogicalResult addLoopTree(Execution &execution) {
+  return success(
+      execution.getKernel().getSchedule() ||
+      succeeded(buildLoopTree(execution.getSets(), execution.getNesting())));
+}
+
 LogicalResult linearize(KernelOp kernel) {
-  return kernel.getSchedule() ? success()
-                              : scheduleKernel(kernel, /*withChecks=*/false);
+  if (kernel.getSchedule())
+    return success();
+  Execution execution(kernel);
+  return success(succeeded(addLoopTree(execution)) &&
+                 succeeded(addBarriers(execution, nullptr)));
+}
+
+/// Linearizes, and proves that the machine gives the kernel the flow that it
+/// means, as far as the kernel has not turned that off.
+static LogicalResult validate(KernelOp kernel) {
+  auto runs = [&](StringRef check) { return !kernel.skipsCheck(check); };
+  Execution execution(kernel);
+  KernelChecker checker(execution);
+  if ((runs("bounds") && failed(checker.checkBounds())) ||
+      (runs("order") && failed(checker.checkOrder())) ||
+      failed(addLoopTree(execution)) ||
+      failed(checkLiveAcrossLaunches(execution)))
+    return failure();
+  WalkResult result = kernel.getSchedule().walk([&](LaunchOp launch) {
+    Grid grid(execution.getSets(), launch);
+    return WalkResult(
+        failure(failed(checker.checkAxes(launch, grid)) ||
+                (runs("races") && failed(checker.checkRaces(launch, grid)))));
+  });
+  if (result.wasInterrupted() ||
+      (runs("races") && failed(checkCopies(execution))))
+    return failure();
+  auto unsure = checkUnwritten(execution);
+  if (failed(unsure))
+    return failure();
+  if (unsure->empty())
+    return addBarriers(execution, &checker);
+
+  if (failed(zeroTemporaries(kernel, *unsure)))
+    return failure();
+  Execution cleared(kernel);
+  KernelChecker second(cleared);
+  return addBarriers(cleared, &second);
 }
 
 LogicalResult finalizeKernel(KernelOp kernel) {
-  if (failed(prepareKernel(kernel)) || failed(saveAcrossAddedBarriers(kernel)))
-    return failure();
-  return scheduleKernel(kernel, /*withChecks=*/true);
+  return success(succeeded(prepareKernel(kernel)) &&
+                 succeeded(saveAcrossAddedBarriers(kernel)) &&
+                 succeeded(validate(kernel)));
 }
 
-namespace {
+LogicalResult prepareKernel(Transaction &edit) {
+  return edit.rewrite("prepare-kernel",
+                      [&] { return prepareKernel(edit.getKernel()); });
+}
 
-struct PrepareKernelPass
-    : KernelPass<impl::PrepareKernelBase<PrepareKernelPass>> {
-  using KernelPass::KernelPass;
-  LogicalResult transform(KernelOp kernel) override {
-    return kernel.getFunction() ? success() : prepareKernel(kernel);
-  }
-};
+LogicalResult linearize(Transaction &edit) {
+  KernelOp kernel = edit.getKernel();
+  return edit.rewrite("linearize", [&] {
+    return success(succeeded(prepareKernel(kernel)) &&
+                   succeeded(saveAcrossAddedBarriers(kernel)) &&
+                   succeeded(linearize(kernel)));
+  });
+}
 
-struct LinearizePass : KernelPass<impl::LinearizeBase<LinearizePass>> {
-  using KernelPass::KernelPass;
-  LogicalResult transform(KernelOp kernel) override {
-    return success(kernel.getFunction() ||
-                   (succeeded(prepareKernel(kernel)) &&
-                    succeeded(saveAcrossAddedBarriers(kernel)) &&
-                    succeeded(linearize(kernel))));
-  }
-};
+const Transformation PrepareKernelTransformation = {
+    [](Transaction &edit, Arguments &) {
+      return edit.getKernel().getFunction() ? success() : prepareKernel(edit);
+    }};
 
-} // namespace
+const Transformation LinearizeTransformation = {
+    [](Transaction &edit, Arguments &) {
+      return edit.getKernel().getFunction() ? success() : linearize(edit);
+    }};
+
 } // namespace mlir::loopy

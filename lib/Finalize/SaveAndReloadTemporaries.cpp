@@ -8,15 +8,13 @@
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Transforms/Additions.h"
 #include "LoopyDialect/Transforms/AutomaticAxes.h"
-#include "LoopyDialect/Transforms/KernelPass.h"
 #include "LoopyDialect/Transforms/LaunchPasses.h"
+#include "LoopyDialect/Transforms/Launches.h"
 #include "LoopyDialect/Transforms/Prepare.h"
+#include "LoopyDialect/Transforms/Transformation.h"
 #include "LoopyDialect/Transforms/Variables.h"
 
 namespace mlir::loopy {
-
-#define GEN_PASS_DEF_SAVEANDRELOADTEMPORARIES
-#include "LoopyDialect/Transforms/LaunchPasses.h.inc"
 
 namespace {
 
@@ -341,17 +339,24 @@ static LogicalResult saveAndReload(KernelOp kernel) {
   return success();
 }
 
-LogicalResult
-saveAndReloadTemporaries(KernelOp kernel,
-                         const SaveAndReloadTemporariesOptions &) {
+FailureOr<SmallVector<VariableOp>> saveAndReloadTemporaries(Transaction &edit) {
+  KernelOp kernel = edit.getKernel();
   if (kernel.getFunction())
     return emitError(kernel.getLoc())
            << "cannot save the temporaries of the function '"
            << kernel.getSymName() << "', which has no launches of its own";
-  return editOrRestore(kernel, [&] {
-    dropSchedule(kernel);
-    return failed(prepareKernel(kernel)) ? failure() : saveAndReload(kernel);
-  });
+  StringRef pass = "save-and-reload-temporaries";
+  FailureOr<SmallVector<VariableOp>> added;
+  auto steps = [&]() -> LogicalResult {
+    if (failed(prepareKernel(edit)))
+      return failure();
+    return added = edit.collect<VariableOp>([&] {
+      return edit.rewrite(pass, [&] { return saveAndReload(kernel); });
+    });
+  };
+  if (failed(edit.group(pass, steps)))
+    return failure();
+  return added;
 }
 
 LogicalResult saveAcrossAddedBarriers(KernelOp kernel) {
@@ -367,21 +372,16 @@ LogicalResult saveAcrossAddedBarriers(KernelOp kernel) {
                                        : assignAutomaticAxes(kernel);
 }
 
-namespace {
-struct SaveAndReloadPass
-    : KernelPass<impl::SaveAndReloadTemporariesBase<SaveAndReloadPass>> {
-  using KernelPass::KernelPass;
-
-  LogicalResult initialize(MLIRContext *) override {
-    if (kernel.empty())
-      kernel = entrypoint.getValue();
-    return success();
-  }
-  bool appliesTo(KernelOp op) override { return !op.getFunction(); }
-  LogicalResult transform(KernelOp op) override {
-    return saveAndReloadTemporaries(op);
-  }
-};
-} // namespace
+const Transformation SaveAndReloadTemporariesTransformation = {
+    [](Transaction &edit, Arguments &) -> LogicalResult {
+      return saveAndReloadTemporaries(edit);
+    },
+    [](Arguments &arguments) { return !arguments.getKernel().getFunction(); },
+    [](ModuleOp module, Arguments &arguments) {
+      if (arguments.text("kernel").empty())
+        arguments.set("kernel", arguments.text("entrypoint"));
+      return SaveAndReloadTemporariesTransformation.applyToKernels(module,
+                                                                   arguments);
+    }};
 
 } // namespace mlir::loopy

@@ -24,7 +24,11 @@ FailureOr<ScheduleOp> buildLoopTree(KernelSets &sets, LoopNesting &nesting);
 /// Adds the local barriers that a launch lacks. With a `checker`, it is an
 /// error if one is needed where work-items take different paths.
 LogicalResult insertBarriers(LaunchOp launch, const Grid &grid,
-                             KernelAccesses &accesses, KernelChecker *checker);
+                             Execution &execution, KernelChecker *checker);
+
+/// Makes the temporaries of `reads` start as zeros in a linearized kernel: a
+/// global one in a first launch, and any other in each launch that reads it so.
+LogicalResult zeroTemporaries(KernelOp kernel, ArrayRef<const Access *> reads);
 
 } // namespace mlir::loopy
 

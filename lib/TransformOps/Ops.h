@@ -8,6 +8,7 @@
 
 #define GET_OP_CLASSES
 #include "LoopyDialect/Transforms/TransformOps.h.inc"
+#include "LoopyDialect/Transforms/Transformation.h"
 
 namespace mlir::loopy {
 
@@ -63,10 +64,11 @@ public:
                                     transform::TransformState &state);
 };
 
-/// The options of `op` as its pass reads them. Of the parts that handles hold,
-/// it names those in `kernel`, or all if that is null.
-FailureOr<std::string> spellOptions(PassOp op, KernelOp kernel,
-                                    const transform::TransformState &state);
+/// Sets the options of `op` in `arguments`. Of the parts that handles hold, it
+/// takes those in `kernel`, or all if that is null.
+LogicalResult readOptions(PassOp op, KernelOp kernel,
+                          const transform::TransformState &state,
+                          Arguments &arguments);
 
 } // namespace mlir::loopy
 

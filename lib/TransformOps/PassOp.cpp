@@ -1,18 +1,25 @@
-// Runs the pass of a transform op.
+// Applies the transformation of a transform op.
 
+#include "LoopyDialect/Conversion/LoweringPasses.h"
 #include "Ops.h"
 #include "llvm/ADT/ScopeExit.h"
 
 namespace mlir::loopy {
 namespace {
 
-/// One run of the pass.
+/// One application, to the kernels that the arguments name or fit.
 struct Run {
   ModuleOp module;
-  std::string options;
+  Arguments arguments;
 };
 
 } // namespace
+
+/// The one op that changes nothing.
+static const Transformation check = {[](Transaction &edit, Arguments &) {
+  KernelOp kernel = edit.getKernel();
+  return kernel.getFunction() ? success() : checkKernel(kernel);
+}};
 
 void PassOp::getEffects(
     SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
@@ -44,45 +51,31 @@ static SetVector<Operation *> findTargets(PassOp op,
   return targets;
 }
 
-static FailureOr<SmallVector<Run>> planRuns(PassOp op,
-                                            ArrayRef<Operation *> targets,
-                                            transform::TransformState &state) {
+static FailureOr<SmallVector<Run, 0>>
+planRuns(PassOp op, ArrayRef<Operation *> targets, const Arguments &defaults,
+         transform::TransformState &state) {
   bool takesAll = op.findOption("kernels");
-  SmallVector<Run> runs;
+  SmallVector<Run, 0> runs;
   for (Operation *target : targets) {
     auto kernel = dyn_cast<KernelOp>(target);
     auto module = dyn_cast<ModuleOp>(kernel ? target->getParentOp() : target);
     if (!module)
       return emitError(target->getLoc()) << "the kernel stands in no module";
-    FailureOr<std::string> options =
-        spellOptions(op, takesAll ? nullptr : kernel, state);
-    if (failed(options))
-      return failure();
-    if (!kernel)
-      runs.push_back({module, *options});
-    else if (!takesAll)
-      runs.push_back(
-          {module, *options + "kernel='" + kernel.getSymName().str() + "'"});
-    else if (runs.empty() || runs.back().module != module)
-      runs.push_back(
-          {module, *options + "kernels=" + kernel.getSymName().str()});
-    else
-      runs.back().options += "," + kernel.getSymName().str();
+    if (!takesAll || !kernel || runs.empty() || runs.back().module != module) {
+      runs.push_back({module, defaults});
+      if (failed(readOptions(op, takesAll ? nullptr : kernel, state,
+                             runs.back().arguments)))
+        return failure();
+    }
+    if (kernel) {
+      Arguments &arguments = runs.back().arguments;
+      StringRef flag = takesAll ? "kernels" : "kernel";
+      SmallVector<Arguments::Item> items = arguments.items(flag);
+      items.push_back({kernel.getSymName().str(), kernel});
+      arguments.set(flag, ArrayRef(items));
+    }
   }
   return runs;
-}
-
-static LogicalResult runPass(PassOp op, const Run &run) {
-  const PassInfo *pass = PassInfo::lookup(op.getFlag());
-  if (!pass)
-    return op.emitError() << "the pass '" << op.getFlag()
-                          << "' is not registered";
-  auto passes = PassManager::on<ModuleOp>(op.getContext());
-  auto refuse = [&](const Twine &message) -> LogicalResult {
-    return op.emitError(message);
-  };
-  return failure(failed(pass->addToPipeline(passes, run.options, refuse)) ||
-                 failed(passes.run(run.module)));
 }
 
 /// Gives each result what was created of its kind: all to a single result, or
@@ -132,15 +125,18 @@ DiagnosedSilenceableFailure PassOp::apply(transform::TransformRewriter &,
   DiagnosedSilenceableFailure outcome = runSilenceably(getLoc(), [&] {
     if (failed(checkTargets(given, getLoc())))
       return failure();
-    auto runs =
-        planRuns(*this, findTargets(*this, given, state).getArrayRef(), state);
+    Arguments defaults;
+    const Transformation *found = findTransformation(getFlag(), defaults);
+    const Transformation &transformation = found ? *found : check;
+    auto runs = planRuns(*this, findTargets(*this, given, state).getArrayRef(),
+                         defaults, state);
     if (failed(runs))
       return failure();
     llvm::MapVector<ModuleOp, std::unique_ptr<HandleKeeper>> keepers;
-    for (const Run &run : *runs) {
+    for (Run &run : *runs) {
       if (!keepers[run.module])
         keepers[run.module] = std::make_unique<HandleKeeper>(state, run.module);
-      if (failed(runPass(*this, run)))
+      if (failed(transformation.applyTo(run.module, run.arguments)))
         return failure();
     }
     if (getNumResults() != 0)

@@ -48,6 +48,16 @@ InstructionOp Additions::addInstruction(Operation *position, const Twine &id,
   return instruction;
 }
 
+void addAssumption(KernelSets &sets, const isl::Set &fact) {
+  KernelOp kernel = sets.getKernel();
+  auto builder = OpBuilder::atBlockBegin(kernel.getBody());
+  for (Operation &op : *kernel.getBody())
+    if (isa<VariableOp, DomainOp, AssumeOp>(op))
+      builder.setInsertionPointAfter(&op);
+  if (!isl::isUniverse(fact))
+    sets.createAssumption(builder, kernel.getLoc(), fact);
+}
+
 static ArrayAttr join(ArrayAttr a, ArrayAttr b) {
   if (!a || !b)
     return a ? a : b;

@@ -1,6 +1,7 @@
 // Edits of variables that several transformations share.
 
 #include "LoopyDialect/Transforms/Variables.h"
+#include "LoopyDialect/Dialect/Checkpoint.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -86,7 +87,7 @@ void mergeVariables(VariableOp kept, VariableOp other) {
   if (kept.getUnsized())
     kept.setLayout(other.getLayout());
   other.replaceAllUsesWith(kept.getResult());
-  other.erase();
+  eraseDeclaration(other);
 }
 
 } // namespace mlir::loopy

@@ -65,10 +65,16 @@ bool isSubscriptedBy(const Access &access, Value iname);
 /// `write` writes.
 bool isPrivateTo(InameOp iname, const Access &write);
 
-/// Pairs of instances that agree on `inames`.
-isl::Set sameIteration(KernelSets &sets, ValueRange inames);
-/// Pairs in which copy 0 comes before copy 1 in the nested loops `inames`.
-isl::Set earlierIteration(KernelSets &sets, ValueRange inames);
+/// Pairs of instances, the copies `a` and `b`, that agree on `inames`.
+isl::Set sameIteration(KernelSets &sets, ValueRange inames, unsigned a = 0,
+                       unsigned b = 1);
+/// Pairs in which copy `a` comes before copy `b` in the nested loops `inames`.
+isl::Set earlierIteration(KernelSets &sets, ValueRange inames, unsigned a = 0,
+                          unsigned b = 1);
+
+/// Whether data chooses the element: a subscript reads it, or has an iname that
+/// it bounds.
+bool isIndirect(KernelSets &sets, const Access &access);
 
 /// One small point of a set, to show in a message.
 class Witness {

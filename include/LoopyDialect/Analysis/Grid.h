@@ -16,6 +16,10 @@ SmallVector<Value> loopsAround(Operation *node);
 /// Whether the work-items of a group may hold different values in a variable.
 bool variesInGroup(Value variable);
 
+/// The value of a hardware iname at index 0 of its axis, in a launch that no
+/// loop is around. Null if it has no bound.
+isl::PwAff firstValue(KernelSets &sets, Value iname);
+
 /// Each hardware iname is the index along its axis plus its lower bound. Bounds
 /// and extents are functions of scalar arguments and of the loops around the
 /// launch, and are null where an iname has no bound.

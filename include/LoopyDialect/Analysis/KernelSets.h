@@ -15,6 +15,11 @@
 
 namespace mlir::loopy {
 
+/// These mark the inames whose subscripts a pass has made opaque, by whether it
+/// had proved their iterations free of conflicts.
+constexpr StringLiteral independentMark = "loopy.independent";
+constexpr StringLiteral dependentMark = "loopy.dependent";
+
 /// Where a condition may be true and where it may be false. Unless it is exact,
 /// the two overlap.
 struct Condition {
@@ -22,12 +27,16 @@ struct Condition {
   bool isExact = false;
 };
 
-/// Owns an isl context, and caches what it has translated. It stays valid
-/// through its own edits of domains; after other edits, call `refresh`. Any
-/// result is null if isl gave up. Each query renews the budget.
+/// Works in the isl context of its thread, and caches what it has translated.
+/// It stays valid through its own edits of domains; after other edits, call
+/// `refresh`. Any result is null if isl gave up. Each query renews the budget.
 class KernelSets {
 public:
-  explicit KernelSets(KernelOp kernel);
+  /// With `ByCases`, an expression such as `1 << s` or `(i + 1) % n` counts as
+  /// affine if the domains leave few cases in which it is. That suits proofs,
+  /// but not code that is built from the result.
+  enum Precision { Plain, ByCases };
+  explicit KernelSets(KernelOp kernel, Precision precision = Plain);
 
   KernelOp getKernel() const { return kernel; }
   isl::Context &getContext() { return context; }
@@ -41,14 +50,17 @@ public:
   /// give further parameters, such as the same iname in a second instance.
   isl::Id id(Value value, unsigned copy = 0);
   SmallVector<isl::Id> ids(ValueRange values, unsigned copy = 0);
+  /// Lets the scalar argument `own` stand for `other`, of another kernel.
+  void identify(Value own, Value other) { identities[own] = other; }
   static Value valueOf(const isl::Id &id);
   /// That parameter as a function.
   isl::PwAff of(Value value, unsigned copy = 0);
   isl::PwAff constant(int64_t value);
   isl::Set universe();
   isl::Set nothing();
-  /// `set` with copy 0 of each of `values` renamed to `copy`.
-  isl::Set rename(const isl::Set &set, ValueRange values, unsigned copy);
+  /// `set` with copy `from` of each of `values` renamed to `copy`.
+  isl::Set rename(const isl::Set &set, ValueRange values, unsigned copy,
+                  unsigned from = 0);
 
   DomainOp domainOf(Value iname) const { return homes.lookup(iname); }
   /// The domains of `inames` and, transitively, of their outer inames.
@@ -98,13 +110,17 @@ private:
   /// What `load` is sure to read, or null.
   Value forwardedValue(LoadOp load);
   isl::PwAff translate(Value value);
+  isl::PwAff combine(Operation *op, const isl::PwAff &a, const isl::PwAff &b);
+  isl::PwAff combineByCases(Operation *op, const isl::PwAff &a,
+                            const isl::PwAff &b);
   Condition translateCondition(Value value);
 
-  isl::Context context;
+  isl::Context &context;
+  Precision precision;
+  DenseMap<Value, Value> identities;
   KernelOp kernel;
   std::optional<InstructionOrder> order;
   DenseMap<Value, DomainOp> homes;
-  DenseMap<Attribute, isl::Set> parsed;
   std::map<SmallVector<void *>, isl::Set> knownInstances;
   DenseMap<Value, isl::PwAff> knownValues;
   DenseMap<Operation *, StoreOp> soleStores;

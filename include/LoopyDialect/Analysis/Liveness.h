@@ -4,6 +4,7 @@
 #define LOOPYDIALECT_ANALYSIS_LIVENESS_H
 
 #include "LoopyDialect/Analysis/Accesses.h"
+#include "LoopyDialect/Analysis/Execution.h"
 
 namespace mlir::loopy {
 
@@ -27,12 +28,11 @@ struct LiveStorage {
   Access read;
   bool isCertain = false;
   /// A read, if any, of what only other work-items or groups have written to
-  /// their copies, and whether it is known to happen.
+  /// their copies.
   Access strayRead;
-  bool isStrayCertain = false;
 };
 
-/// Refuses a storage with a stray read, or warns if that is not certain.
+/// Refuses a storage with a stray read.
 LogicalResult checkOwnCopy(const LiveStorage &live);
 
 /// The live storages of a linearized kernel. Temporaries that share a base
@@ -40,9 +40,9 @@ LogicalResult checkOwnCopy(const LiveStorage &live);
 /// covers.
 SmallVector<LiveStorage, 0> findLiveAcrossLaunches(KernelSets &sets);
 
-/// Refuses a linearized kernel that reads a private or local temporary which an
-/// earlier launch wrote. Where that cannot be decided it warns.
-LogicalResult checkLiveAcrossLaunches(KernelOp kernel);
+/// Refuses a linearized kernel that may read from a private or local temporary
+/// what an earlier launch wrote.
+LogicalResult checkLiveAcrossLaunches(Execution &execution);
 
 } // namespace mlir::loopy
 

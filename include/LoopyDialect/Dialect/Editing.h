@@ -57,11 +57,6 @@ void addPredicate(InstructionOp instruction,
 /// Erases the kernel's loop tree, if it has one.
 void dropSchedule(KernelOp kernel);
 
-/// Runs `edit`, and if that fails gives the kernel its former contents again.
-/// It costs a copy of the kernel.
-LogicalResult editOrRestore(KernelOp kernel,
-                            function_ref<LogicalResult()> edit);
-
 /// Computes `expression` as an `index`, with `symbol(k)` for its symbols.
 Value buildAffineExpr(OpBuilder &builder, Location loc, AffineExpr expression,
                       function_ref<Value(unsigned)> symbol);

@@ -33,6 +33,9 @@ private:
   Operation *first = nullptr;
 };
 
+/// States `fact` about the scalar arguments.
+void addAssumption(KernelSets &sets, const isl::Set &fact);
+
 /// Gives `parts`, which do the work of `whole`, its priority, tags, groups and
 /// `nosync` pairs.
 void shareAttributes(InstructionOp whole, ArrayRef<InstructionOp> parts);

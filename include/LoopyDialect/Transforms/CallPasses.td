@@ -2,7 +2,7 @@
 
 include "LoopyDialect/Transforms/PassBase.td"
 
-def InlineCallableKernel : Loopy_Pass<"inline-callable-kernel", [
+def InlineCallableKernel : Loopy_Transformation<"inline-callable-kernel", [
     Option<"functionName", "function-name", "std::string", "",
            "The function whose calls are replaced">]> {
   let summary = "Replace the calls of a function by its instructions";

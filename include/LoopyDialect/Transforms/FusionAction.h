@@ -8,18 +8,17 @@
 
 namespace mlir::loopy {
 
-/// Executed when a fusion has succeeded, and its sources still exist.
+/// Executed when a fusion has succeeded.
 struct FusionAction : tracing::ActionImpl<FusionAction> {
   static constexpr StringLiteral tag = "loopy-fuse-kernels";
 
   FusionAction(ArrayRef<IRUnit> units, StringRef name,
-               ArrayRef<KernelOp> sources, ArrayRef<std::string> dataFlow)
-      : ActionImpl(units), name(name), sources(sources), dataFlow(dataFlow) {}
+               ArrayRef<StringRef> parts)
+      : ActionImpl(units), name(name), parts(parts) {}
 
   StringRef name;
-  ArrayRef<KernelOp> sources;
-  /// Items such as `x:0:1`, whose numbers are positions in `sources`.
-  ArrayRef<std::string> dataFlow;
+  /// The former kernels, in the order in which they would be called.
+  ArrayRef<StringRef> parts;
 };
 
 } // namespace mlir::loopy

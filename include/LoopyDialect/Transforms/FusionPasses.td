@@ -2,7 +2,7 @@
 
 include "LoopyDialect/Transforms/PassBase.td"
 
-def FuseKernels : Loopy_Pass<"fuse-kernels", [
+def FuseKernels : Loopy_Transformation<"fuse-kernels", [
     ListOption<"kernels", "kernels", "std::string", "The kernels to fuse; by default all">,
     Option<"name", "name", "std::string", "", "The result's name; by default `f_and_g`">,
     ListOption<"suffixes", "suffixes", "std::string",

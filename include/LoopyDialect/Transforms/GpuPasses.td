@@ -5,7 +5,7 @@
 
 include "LoopyDialect/Transforms/PassBase.td"
 
-def PipelinePrefetch : Loopy_Pass<"pipeline-prefetch", [
+def PipelinePrefetch : Loopy_Transformation<"pipeline-prefetch", [
   ListOption<"temporaryNames", "temporary-names", "std::string",
              "The local temporaries that `--add-prefetch` or `--precompute` made">,
   Option<"iname", "iname", "std::string", "",
@@ -26,7 +26,7 @@ def PipelinePrefetch : Loopy_Pass<"pipeline-prefetch", [
   }];
 }
 
-def SetResidentGroups : Loopy_Pass<"set-resident-groups", [
+def SetResidentGroups : Loopy_Transformation<"set-resident-groups", [
   Option<"count", "count", "int64_t", "0", "The number of groups, from 1 to 32">
 ]> {
   let summary = "Say how many groups should run at once on one multiprocessor";

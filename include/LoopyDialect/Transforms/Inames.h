@@ -6,28 +6,23 @@
 
 #include "LoopyDialect/Analysis/Accesses.h"
 #include "LoopyDialect/Dialect/Names.h"
+#include "LoopyDialect/Transforms/Loops.h"
 
 namespace mlir::loopy {
-
-/// The inames called `names`. An empty list, a miss or a repeat is an error,
-/// which names the pass option `option`.
-FailureOr<SmallVector<Value>>
-requireInames(KernelOp kernel, ArrayRef<std::string> names, StringRef option);
-
-/// Whether `kernel` has an iname for each of `names`.
-bool hasInames(KernelOp kernel, ArrayRef<std::string> names);
 
 /// The integer scalar argument called `name`, or null after an error.
 VariableOp requireParameter(KernelOp kernel, const KernelNames &names,
                             StringRef name);
 
+/// Whether `kernel` has such an argument of any type, and is no function.
+bool hasScalarArgument(KernelOp kernel, StringRef name);
+
 /// Whether `kernel` is a function or is invoked, so that its signature is
 /// fixed.
 bool isCalled(KernelOp kernel);
 
-/// The tag that `text` asks for, which may also be `like.INAME`, `unused.g` or
-/// `unused.l`. It is null for `for` and for the empty text.
-FailureOr<TagAttr> parseInameTag(KernelOp kernel, StringRef text);
+/// The tag that `iname` has as a plain loop: `unr` for `ilp` and `vec`.
+TagAttr tagWithoutLanes(InameOp iname);
 
 /// The inames that `root` is within, reduces over or sweeps, through rules too.
 SetVector<Value> loopsOf(Operation *root);
@@ -48,14 +43,11 @@ using FormerValue =
 LogicalResult replaceLoops(KernelSets &sets, ValueRange from, ValueRange to,
                            const isl::Set &relation, FormerValue build);
 
-struct SplitLoops {
-  InameOp outer, inner;
-};
-
 /// Replaces `iname` everywhere by `inner + outer * length`. The names must be
 /// free. The new inames have no tags.
-FailureOr<SplitLoops> splitLoop(KernelSets &sets, Value iname, int64_t length,
-                                StringRef outerName, StringRef innerName);
+FailureOr<Halves> splitLoop(KernelSets &sets, Changes &changes, Value iname,
+                            int64_t length, StringRef outerName,
+                            StringRef innerName);
 
 /// Moves `instructions` to untagged copies of `inames`, which get the free
 /// `names`, and returns the copies. These have a domain of their own unless a
@@ -70,10 +62,13 @@ FailureOr<SmallVector<Value>> duplicateLoops(KernelSets &sets,
                                              ArrayRef<std::string> names,
                                              ReduceOp reduction);
 
-/// Puts `instructions` within `iname` too, if `checkRepeatable` allows it.
-LogicalResult repeatInLoop(KernelOp kernel,
-                           ArrayRef<InstructionOp> instructions, Value iname,
+/// Puts `instructions` within `iname` too.
+LogicalResult repeatInLoop(ArrayRef<InstructionOp> instructions, Value iname,
                            const Twine &action);
+
+/// Forgets what was proved about the iterations of `iname`, since further
+/// statements have entered it.
+void forgetIndependence(Value iname);
 
 /// Erases those of `candidates` that no instruction and no other domain needs.
 /// What they implied for the other inames of their domain still holds.
@@ -86,9 +81,8 @@ double approximateStride(KernelSets &sets, const Access &access, Value iname);
 /// The number of values from the least to the greatest of `iname`, if constant.
 std::optional<int64_t> constantLength(KernelSets &sets, Value iname);
 
-/// For each instruction, the most global barriers on a chain of dependencies
-/// that leads to it. Instructions with the same number share a launch.
-DenseMap<Operation *, unsigned> numberLaunches(KernelSets &sets);
+/// Refuses a size below 1, or one that could overflow a loop counter.
+LogicalResult checkSize(KernelOp kernel, StringRef option, int64_t size);
 
 } // namespace mlir::loopy
 

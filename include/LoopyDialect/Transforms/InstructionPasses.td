@@ -4,7 +4,7 @@ include "LoopyDialect/Transforms/OptionKinds.td"
 
 defvar insnMatch = Text<"insnMatch", "insn-match", "The instructions to change">;
 
-def TagInstructions : Loopy_Pass<"tag-instructions", [
+def TagInstructions : Loopy_Transformation<"tag-instructions", [
   Text<"newTag", "new-tag", "The tag to add">, within
 ]> {
   let summary = "Label instructions";
@@ -13,7 +13,7 @@ def TagInstructions : Loopy_Pass<"tag-instructions", [
   }];
 }
 
-def SetInstructionPriority : Loopy_Pass<"set-instruction-priority", [
+def SetInstructionPriority : Loopy_Transformation<"set-instruction-priority", [
   insnMatch, Option<"priority", "priority", "int64_t", "0", "The priority; higher runs earlier">
 ]> {
   let summary = "Say which instructions run first";
@@ -23,7 +23,7 @@ def SetInstructionPriority : Loopy_Pass<"set-instruction-priority", [
   }];
 }
 
-def AddDependency : Loopy_Pass<"add-dependency", [
+def AddDependency : Loopy_Transformation<"add-dependency", [
   insnMatch, Text<"dependsOn", "depends-on", "The instructions that run first: an id or a match">
 ]> {
   let summary = "Order instructions";
@@ -33,7 +33,7 @@ def AddDependency : Loopy_Pass<"add-dependency", [
   }];
 }
 
-def AddNosync : Loopy_Pass<"add-nosync", [
+def AddNosync : Loopy_Transformation<"add-nosync", [
   Text<"scope", "scope", "The memory that is meant: local, global or any">,
   Text<"source", "source", "The earlier instructions: an id or a match">,
   Text<"sink", "sink", "The later instructions: an id or a match">,
@@ -48,7 +48,7 @@ def AddNosync : Loopy_Pass<"add-nosync", [
   }];
 }
 
-def AddBarrier : Loopy_Pass<"add-barrier", [
+def AddBarrier : Loopy_Transformation<"add-barrier", [
   Text<"insnBefore", "insn-before", "The instructions that the barrier waits for">,
   Text<"insnAfter", "insn-after", "The instructions that wait for the barrier">,
   Text<"idBasedOn", "id-based-on", "The barrier's id; by default g_barrier or l_barrier">,
@@ -64,7 +64,7 @@ def AddBarrier : Loopy_Pass<"add-barrier", [
   }];
 }
 
-def RemoveInstructions : Loopy_Pass<"remove-instructions", [
+def RemoveInstructions : Loopy_Transformation<"remove-instructions", [
   Names<"insnIds", "insn-ids", "A list of ids, or a match if it holds a colon">
 ]> {
   let summary = "Erase instructions";
@@ -74,7 +74,7 @@ def RemoveInstructions : Loopy_Pass<"remove-instructions", [
   }];
 }
 
-def AddInamesToInsn : Loopy_Pass<"add-inames-to-insn", [
+def AddInamesToInsn : Loopy_Transformation<"add-inames-to-insn", [
   Names<"inames", "inames", "The inames to add">, insnMatch
 ]> {
   let summary = "Repeat instructions in further loops";
@@ -84,7 +84,7 @@ def AddInamesToInsn : Loopy_Pass<"add-inames-to-insn", [
   }];
 }
 
-def RemoveInamesFromInsn : Loopy_Pass<"remove-inames-from-insn", [
+def RemoveInamesFromInsn : Loopy_Transformation<"remove-inames-from-insn", [
   Names<"inames", "inames", "The inames to remove">, insnMatch
 ]> {
   let summary = "Hoist instructions out of loops";
@@ -94,7 +94,7 @@ def RemoveInamesFromInsn : Loopy_Pass<"remove-inames-from-insn", [
   }];
 }
 
-def AddInamesForUnusedHwAxes : Loopy_Pass<"add-inames-for-unused-hw-axes", [within]> {
+def AddInamesForUnusedHwAxes : Loopy_Transformation<"add-inames-for-unused-hw-axes", [within]> {
   let summary = "Make instructions use every hardware axis";
   let description = [{
     An instruction that lacks an axis is put within that axis' iname. Where the

@@ -1,4 +1,4 @@
-// The base of the passes that apply a transformation to kernels.
+// What the passes on kernels share.
 
 #ifndef LOOPYDIALECT_TRANSFORMS_KERNELPASS_H
 #define LOOPYDIALECT_TRANSFORMS_KERNELPASS_H
@@ -60,34 +60,6 @@ private:
   }
 
   std::string optionError;
-};
-
-/// A pass defined with `Loopy_Pass`. It drops the schedule of each kernel that
-/// it applies to, and calls `transform`.
-template <typename Base>
-class KernelPass : public ModulePass<Base> {
-public:
-  using ModulePass<Base>::ModulePass;
-
-protected:
-  /// Whether `kernel` has what the options name.
-  virtual bool appliesTo(KernelOp kernel) { return true; }
-  virtual LogicalResult transform(KernelOp kernel) = 0;
-
-private:
-  LogicalResult transformModule(ModuleOp module) final {
-    auto kernels = chooseKernels(module, this->kernel,
-                                 [&](KernelOp op) { return appliesTo(op); });
-    if (failed(kernels))
-      return failure();
-    for (KernelOp op : *kernels) {
-      if (ScheduleOp schedule = op.getSchedule())
-        schedule.erase();
-      if (failed(transform(op)))
-        return failure();
-    }
-    return success();
-  }
 };
 
 } // namespace mlir::loopy

@@ -2,7 +2,7 @@
 
 include "LoopyDialect/Transforms/PassBase.td"
 
-def SaveAndReloadTemporaries : Loopy_Pass<"save-and-reload-temporaries", [
+def SaveAndReloadTemporaries : Loopy_Transformation<"save-and-reload-temporaries", [
     Option<"entrypoint", "entrypoint", "std::string", "", "Another name for `kernel`">]> {
   let summary = "Carry private and local temporaries across global barriers";
   let description = [{

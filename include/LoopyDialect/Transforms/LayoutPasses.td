@@ -2,7 +2,7 @@
 
 include "LoopyDialect/Transforms/PassBase.td"
 
-def TagArrayAxes : Loopy_Pass<"tag-array-axes", [
+def TagArrayAxes : Loopy_Transformation<"tag-array-axes", [
     ListOption<"aryNames", "ary-names", "std::string", "The arrays">,
     ListOption<"dimTags", "dim-tags", "std::string",
                "One tag for each axis, in order or as `NAME:TAG` for named axes">]> {
@@ -23,7 +23,7 @@ def TagArrayAxes : Loopy_Pass<"tag-array-axes", [
   }];
 }
 
-def SplitArrayAxis : Loopy_Pass<"split-array-axis", [
+def SplitArrayAxis : Loopy_Transformation<"split-array-axis", [
     ListOption<"arrayNames", "array-names", "std::string", "The arrays">,
     Option<"axisNr", "axis-nr", "int64_t", "-1", "The axis to split, from 0">,
     Option<"count", "count", "int64_t", "0", "The length of the inner axis">,
@@ -37,7 +37,7 @@ def SplitArrayAxis : Loopy_Pass<"split-array-axis", [
   }];
 }
 
-def AddPadding : Loopy_Pass<"add-padding", [
+def AddPadding : Loopy_Transformation<"add-padding", [
     Option<"variable", "variable", "std::string", "", "The array">,
     Option<"axis", "axis", "int64_t", "-1", "The axis whose stride grows, from 0">,
     Option<"alignBytes", "align-bytes", "int64_t", "0",
@@ -49,7 +49,7 @@ def AddPadding : Loopy_Pass<"add-padding", [
   }];
 }
 
-def SetArrayAxisNames : Loopy_Pass<"set-array-axis-names", [
+def SetArrayAxisNames : Loopy_Transformation<"set-array-axis-names", [
     ListOption<"aryNames", "ary-names", "std::string", "The arrays">,
     ListOption<"dimNames", "dim-names", "std::string", "One name for each axis">]> {
   let summary = "Name the axes of arrays";
@@ -59,7 +59,7 @@ def SetArrayAxisNames : Loopy_Pass<"set-array-axis-names", [
   }];
 }
 
-def ConcatenateArrays : Loopy_Pass<"concatenate-arrays", [
+def ConcatenateArrays : Loopy_Transformation<"concatenate-arrays", [
     ListOption<"arrayNames", "array-names", "std::string", "The arrays, in order">,
     Option<"newName", "new-name", "std::string", "",
            "The name of the result; by default `concatenated_array`">,
@@ -71,7 +71,7 @@ def ConcatenateArrays : Loopy_Pass<"concatenate-arrays", [
   }];
 }
 
-def AliasTemporaries : Loopy_Pass<"alias-temporaries", [
+def AliasTemporaries : Loopy_Transformation<"alias-temporaries", [
     ListOption<"names", "names", "std::string", "The temporaries">,
     Option<"baseNamePrefix", "base-name-prefix", "std::string", "\"temp_storage\"",
            "The name of the shared storage">,
@@ -86,7 +86,7 @@ def AliasTemporaries : Loopy_Pass<"alias-temporaries", [
   }];
 }
 
-def SetTemporaryAddressSpace : Loopy_Pass<"set-temporary-address-space", [
+def SetTemporaryAddressSpace : Loopy_Transformation<"set-temporary-address-space", [
     ListOption<"tempVarNames", "temp-var-names", "std::string", "The temporaries">,
     Option<"addressSpace", "address-space", "std::string", "",
            "`private`, `local` or `global`">]> {
@@ -96,7 +96,7 @@ def SetTemporaryAddressSpace : Loopy_Pass<"set-temporary-address-space", [
   }];
 }
 
-def RenameArgument : Loopy_Pass<"rename-argument", [
+def RenameArgument : Loopy_Transformation<"rename-argument", [
     Option<"oldName", "old-name", "std::string", "", "The argument">,
     Option<"newName", "new-name", "std::string", "", "Its new name">,
     Option<"existingOk", "existing-ok", "bool", "false",
@@ -107,7 +107,7 @@ def RenameArgument : Loopy_Pass<"rename-argument", [
   }];
 }
 
-def SetArgumentOrder : Loopy_Pass<"set-argument-order", [
+def SetArgumentOrder : Loopy_Transformation<"set-argument-order", [
     ListOption<"argNames", "arg-names", "std::string", "All arguments, in their new order">]> {
   let summary = "Reorder the signature";
   let description = [{
@@ -115,7 +115,7 @@ def SetArgumentOrder : Loopy_Pass<"set-argument-order", [
   }];
 }
 
-def RemoveUnusedArguments : Loopy_Pass<"remove-unused-arguments"> {
+def RemoveUnusedArguments : Loopy_Transformation<"remove-unused-arguments"> {
   let summary = "Drop the arguments that nothing uses";
   let description = [{
     An argument stays if an instruction, a domain or the shape of a variable

@@ -14,7 +14,7 @@ defvar halves = [
   within
 ];
 
-def SplitIname : Loopy_Pass<"split-iname", [
+def SplitIname : Loopy_Transformation<"split-iname", [
   Text<"iname", "iname", "The iname to split; by default one that is parallel">,
   Option<"innerLength", "inner-length", "int64_t", "0", "The length of the inner loop">
 ] # halves> {
@@ -35,7 +35,7 @@ def SplitIname : Loopy_Pass<"split-iname", [
   }];
 }
 
-def TagInames : Loopy_Pass<"tag-inames", [
+def TagInames : Loopy_Transformation<"tag-inames", [
   Names<"tags", "tags", "Pairs INAME:TAG; an iname may be a glob">,
   Option<"force", "force", "bool", "false", "Replace the tags that the inames have">,
   Option<"ignoreNonexistent", "ignore-nonexistent", "bool", "false",
@@ -61,7 +61,7 @@ def TagInames : Loopy_Pass<"tag-inames", [
   }];
 }
 
-def UntagInames : Loopy_Pass<"untag-inames", [
+def UntagInames : Loopy_Transformation<"untag-inames", [
   Names<"iname", "iname", "The inames, or globs, whose tags go">
 ]> {
   let summary = "Make loops sequential again";
@@ -70,7 +70,7 @@ def UntagInames : Loopy_Pass<"untag-inames", [
   }];
 }
 
-def PrioritizeLoops : Loopy_Pass<"prioritize-loops", [
+def PrioritizeLoops : Loopy_Transformation<"prioritize-loops", [
   Names<"loopPriority", "loop-priority", "Inames, outermost first">
 ]> {
   let summary = "Say in which order loops nest";
@@ -82,7 +82,7 @@ def PrioritizeLoops : Loopy_Pass<"prioritize-loops", [
   }];
 }
 
-def ChunkIname : Loopy_Pass<"chunk-iname", [
+def ChunkIname : Loopy_Transformation<"chunk-iname", [
   Text<"iname", "iname", "The iname to split">,
   Option<"numChunks", "num-chunks", "int64_t", "0", "The length of the outer loop">
 ] # halves> {
@@ -94,7 +94,7 @@ def ChunkIname : Loopy_Pass<"chunk-iname", [
   }];
 }
 
-def JoinInames : Loopy_Pass<"join-inames", [
+def JoinInames : Loopy_Transformation<"join-inames", [
   Names<"inames", "inames", "The inames to join, the fastest last">,
   Text<"newIname", "new-iname", "The new iname's name; by default I_and_J">,
   Text<"tag", "tag", "The new iname's tag">,
@@ -109,7 +109,7 @@ def JoinInames : Loopy_Pass<"join-inames", [
   }];
 }
 
-def MapDomain : Loopy_Pass<"map-domain", [
+def MapDomain : Loopy_Transformation<"map-domain", [
   Text<"transformMap", "transform-map", "An isl map from old inames to new ones">
 ]> {
   let summary = "Replace inames by any one-to-one affine image of them";
@@ -123,7 +123,7 @@ def MapDomain : Loopy_Pass<"map-domain", [
   }];
 }
 
-def DuplicateInames : Loopy_Pass<"duplicate-inames", [
+def DuplicateInames : Loopy_Transformation<"duplicate-inames", [
   Names<"inames", "inames", "The inames to copy">,
   within,
   Names<"newInames", "new-inames", "The names of the copies; by default INAME_0">,
@@ -147,7 +147,7 @@ defvar renaming = [
          "Refuse to fuse inames with different ranges", "true">
 ];
 
-def RenameIname : Loopy_Pass<"rename-iname",
+def RenameIname : Loopy_Transformation<"rename-iname",
   [Text<"oldIname", "old-iname", "The iname to rename">] # renaming # [
   Switch<"preserveTags", "preserve-tags", "Give the new iname the tag of the old one", "true">
 ]> {
@@ -159,7 +159,7 @@ def RenameIname : Loopy_Pass<"rename-iname",
   }];
 }
 
-def RenameInames : Loopy_Pass<"rename-inames",
+def RenameInames : Loopy_Transformation<"rename-inames",
   [Names<"oldInames", "old-inames", "The inames to rename">] # renaming> {
   let summary = "Fuse several loops into one";
   let description = [{
@@ -168,7 +168,7 @@ def RenameInames : Loopy_Pass<"rename-inames",
   }];
 }
 
-def RemoveUnusedInames : Loopy_Pass<"remove-unused-inames", [
+def RemoveUnusedInames : Loopy_Transformation<"remove-unused-inames", [
   Names<"inames", "inames", "The inames to consider; by default all">
 ]> {
   let summary = "Erase inames that no instruction needs";
@@ -183,7 +183,7 @@ defvar privatizing = [
 ];
 
 def PrivatizeTemporariesWithInames
-    : Loopy_Pass<"privatize-temporaries-with-inames", privatizing> {
+    : Loopy_Transformation<"privatize-temporaries-with-inames", privatizing> {
   let summary = "Give each iteration its own element of a temporary";
   let description = [{
     A temporary that is written within the inames gets a further last axis for
@@ -194,7 +194,7 @@ def PrivatizeTemporariesWithInames
 }
 
 def UnprivatizeTemporariesWithInames
-    : Loopy_Pass<"unprivatize-temporaries-with-inames", privatizing> {
+    : Loopy_Transformation<"unprivatize-temporaries-with-inames", privatizing> {
   let summary = "Drop the axes of temporaries that an iname subscripts";
   let description = [{
     Undoes `--privatize-temporaries-with-inames`. Every access must have the
@@ -203,7 +203,7 @@ def UnprivatizeTemporariesWithInames
   }];
 }
 
-def BlockLoops : Loopy_Pass<"block-loops", [
+def BlockLoops : Loopy_Transformation<"block-loops", [
   Names<"inames", "inames", "The loops of one nest to block; by default each nest's outer loops">,
   Names<"sizes", "sizes", "One size for all loops or one for each: 32, 64:8 for two levels, "
                           "or ? for an argument; by default 32">,
@@ -224,7 +224,7 @@ def BlockLoops : Loopy_Pass<"block-loops", [
   }];
 }
 
-def FixParameters : Loopy_Pass<"fix-parameters", [
+def FixParameters : Loopy_Transformation<"fix-parameters", [
   Names<"values", "values", "Pairs NAME:NUMBER">,
   Text<"within", "within", "The instructions whose expressions change; by default all">
 ]> {
@@ -237,7 +237,7 @@ def FixParameters : Loopy_Pass<"fix-parameters", [
   }];
 }
 
-def Assume : Loopy_Pass<"assume", [
+def Assume : Loopy_Transformation<"assume", [
   Text<"assumptions", "assumptions", "Constraints on scalar arguments, in isl syntax">
 ]> {
   let summary = "State a fact about the arguments";
@@ -247,7 +247,7 @@ def Assume : Loopy_Pass<"assume", [
   }];
 }
 
-def ToBatched : Loopy_Pass<"to-batched", [
+def ToBatched : Loopy_Transformation<"to-batched", [
   Text<"nbatches", "nbatches", "The number of batches, or the name of an argument for it">,
   Names<"batchVaryingArgs", "batch-varying-args", "The variables that differ between batches">,
   Text<"batchInamePrefix", "batch-iname-prefix", "The new iname's name", "ibatch">,

@@ -7,6 +7,8 @@
 
 namespace mlir::loopy {
 
+class Transaction;
+
 /// What to do about a race that preparing a kernel would hide. Only a copy that
 /// is never run may ignore it.
 enum class Races { Refuse, Ignore };
@@ -24,6 +26,10 @@ LogicalResult linearize(KernelOp kernel);
 
 /// Prepares, checks and linearizes a kernel. Lowering starts with this.
 LogicalResult finalizeKernel(KernelOp kernel);
+
+/// The first two as steps of a transaction. This `linearize` also prepares.
+LogicalResult prepareKernel(Transaction &edit);
+LogicalResult linearize(Transaction &edit);
 
 } // namespace mlir::loopy
 

@@ -2,7 +2,7 @@
 
 include "LoopyDialect/Transforms/PassBase.td"
 
-def PrepareKernel : Loopy_Pass<"prepare-kernel"> {
+def PrepareKernel : Loopy_Transformation<"prepare-kernel"> {
   let summary = "Settle what the schedule leaves open";
   let description = [{
     Inlines calls, expands rules, assigns `l.auto` axes, realizes reductions and
@@ -13,7 +13,7 @@ def PrepareKernel : Loopy_Pass<"prepare-kernel"> {
   }];
 }
 
-def Linearize : Loopy_Pass<"linearize"> {
+def Linearize : Loopy_Transformation<"linearize"> {
   let summary = "Order the instructions into loops and launches, with barriers";
   let description = [{
     Prepares the kernel and adds its `loopy.schedule`. It does not check the

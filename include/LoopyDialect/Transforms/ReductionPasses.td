@@ -2,7 +2,7 @@
 
 include "LoopyDialect/Transforms/PassBase.td"
 
-def RealizeReduction : Loopy_Pass<"realize-reduction", [
+def RealizeReduction : Loopy_Transformation<"realize-reduction", [
     ListOption<"insnIdFilter", "insn-id-filter", "std::string",
                "Realize only the outermost reductions of these instructions">,
     Option<"unknownTypesOk", "unknown-types-ok", "bool", "true",
@@ -26,7 +26,7 @@ def RealizeReduction : Loopy_Pass<"realize-reduction", [
   }];
 }
 
-class SplitReductionPass<string flag> : Loopy_Pass<flag, [
+class SplitReductionPass<string flag> : Loopy_Transformation<flag, [
     ListOption<"inames", "inames", "std::string",
                "The inames that get a reduction of their own">,
     Option<"within", "within", "std::string", "",

@@ -21,7 +21,7 @@ def Reuse_Space : Reuse_Text<"temporaryAddressSpace", "temporary-address-space",
 def Reuse_Scope : Reuse_Text<"temporaryScope", "temporary-scope",
     "Another name for `temporary-address-space`">;
 
-def Precompute : Loopy_Pass<"precompute", [
+def Precompute : Loopy_Transformation<"precompute", [
   Reuse_List<"substUse", "subst-use",
       "The rule, as `f` or `f$tag`, or uses such as `f(i),f(i+1)` that give the footprint">,
   Reuse_List<"sweepInames", "sweep-inames", "The inames whose values the temporary covers">,
@@ -55,7 +55,7 @@ def Precompute : Loopy_Pass<"precompute", [
   }];
 }
 
-def AddPrefetch : Loopy_Pass<"add-prefetch", [
+def AddPrefetch : Loopy_Transformation<"add-prefetch", [
   Reuse_Text<"varName", "var-name",
       "The array, as `a` or `a$tag`, or with subscripts such as `a[e,:]` that give the footprint">,
   Reuse_List<"sweepInames", "sweep-inames", "The inames whose values the temporary covers">,
@@ -85,7 +85,7 @@ def AddPrefetch : Loopy_Pass<"add-prefetch", [
   }];
 }
 
-def BufferArray : Loopy_Pass<"buffer-array", [
+def BufferArray : Loopy_Transformation<"buffer-array", [
   Reuse_Text<"varName", "var-name", "The array">,
   Reuse_List<"bufferInames", "buffer-inames", "The inames whose values the buffer covers">,
   Reuse_Text<"initExpression", "init-expression",
@@ -112,7 +112,7 @@ def BufferArray : Loopy_Pass<"buffer-array", [
   }];
 }
 
-def ExtractSubst : Loopy_Pass<"extract-subst", [
+def ExtractSubst : Loopy_Transformation<"extract-subst", [
   Reuse_Text<"substName", "subst-name", "The name of the new rule">,
   Reuse_Text<"pattern", "template", "The expression to look for">,
   Reuse_List<"parameters", "parameters", "The names in the template that stand for anything">,
@@ -126,7 +126,7 @@ def ExtractSubst : Loopy_Pass<"extract-subst", [
   }];
 }
 
-def AssignmentToSubst : Loopy_Pass<"assignment-to-subst", [
+def AssignmentToSubst : Loopy_Transformation<"assignment-to-subst", [
   Reuse_Text<"lhsName", "lhs-name", "The variable">,
   Reuse_List<"extraArguments", "extra-arguments",
       "Inames that become further parameters of the rule">,
@@ -146,7 +146,7 @@ def AssignmentToSubst : Loopy_Pass<"assignment-to-subst", [
   }];
 }
 
-def ExpandSubst : Loopy_Pass<"expand-subst", [Reuse_Within]> {
+def ExpandSubst : Loopy_Transformation<"expand-subst", [Reuse_Within]> {
   let summary = "Replace uses of substitution rules by what they stand for";
   let description = [{
     `within='... > id:f'` expands the uses of `f` alone, in other rules too. Rules
@@ -154,7 +154,7 @@ def ExpandSubst : Loopy_Pass<"expand-subst", [Reuse_Within]> {
   }];
 }
 
-def CollectCommonFactorsOnIncrement : Loopy_Pass<"collect-common-factors-on-increment", [
+def CollectCommonFactorsOnIncrement : Loopy_Transformation<"collect-common-factors-on-increment", [
   Reuse_Text<"varName", "var-name", "The temporary">,
   Reuse_List<"varyByAxes", "vary-by-axes",
       "Names or numbers of the axes whose constant subscripts have factors of their own">
@@ -168,7 +168,7 @@ def CollectCommonFactorsOnIncrement : Loopy_Pass<"collect-common-factors-on-incr
   }];
 }
 
-def FoldConstants : Loopy_Pass<"fold-constants"> {
+def FoldConstants : Loopy_Transformation<"fold-constants"> {
   let summary = "Compute what is constant in a kernel's expressions";
   let description = [{
     Folds operations on constants and conditionals on a constant, and adds up the
@@ -176,7 +176,7 @@ def FoldConstants : Loopy_Pass<"fold-constants"> {
   }];
 }
 
-def SimplifyIndices : Loopy_Pass<"simplify-indices"> {
+def SimplifyIndices : Loopy_Transformation<"simplify-indices"> {
   let summary = "Shorten subscripts by what the domains tell about their inames";
   let description = [{
     With `0 <= j < 4`, the subscript `(4*i + j) // 4` becomes `i`. In a subscript that

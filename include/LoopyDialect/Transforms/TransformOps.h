@@ -7,8 +7,7 @@
 
 namespace mlir::loopy {
 
-/// Adds the ops to the transform dialect, once a context loads that. An op runs
-/// its pass, so the passes must be registered too.
+/// Adds the ops to the transform dialect, once a context loads that.
 void registerTransformOps(DialectRegistry &registry);
 
 /// Erases the transform scripts that stand beside the kernels of `module`.

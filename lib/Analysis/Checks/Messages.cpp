@@ -15,6 +15,17 @@ void KernelChecker::warnUndecided(const Access &access, const Twine &what,
   warning.attachNote() << remedy.str();
 }
 
+SmallVector<Value> differingInames(const Witness &witness, ValueRange parallel,
+                                   unsigned a, unsigned b) {
+  SetVector<Value, SmallVector<Value>> differing;
+  for (Value iname : parallel)
+    if (witness.iteration(iname, a) != witness.iteration(iname, b))
+      differing.insert(iname);
+  if (differing.empty())
+    differing.insert_range(parallel);
+  return differing.takeVector();
+}
+
 std::string describeAccess(const Witness &witness, const Access &access,
                            unsigned copy, bool withId) {
   std::string who = witness.iteration(access.getInames(), copy);

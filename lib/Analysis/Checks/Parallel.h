@@ -18,16 +18,6 @@ inline SmallVector<Value> inamesWhere(InstructionOp instruction,
   });
 }
 
-/// Those of `parallel` that differ between the two instances of the witness.
-inline SmallVector<Value> culprits(const Witness &witness,
-                                   ValueRange parallel) {
-  SetVector<Value> differing;
-  for (Value iname : parallel)
-    if (witness.iteration(iname, 0) != witness.iteration(iname, 1))
-      differing.insert(iname);
-  return differing.empty() ? parallel : ValueRange(differing.getArrayRef());
-}
-
 } // namespace mlir::loopy
 
 #endif

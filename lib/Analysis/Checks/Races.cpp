@@ -1,6 +1,7 @@
 // Checks for conflicts between work-items that no barrier can order.
 
 #include "LoopyDialect/Analysis/Checks.h"
+#include "LoopyDialect/Analysis/Validator.h"
 #include "LoopyDialect/Dialect/Names.h"
 #include "Parallel.h"
 
@@ -12,39 +13,62 @@ bool areExempt(const Access &a, const Access &b) {
          declaresNosync(b.instruction, a.instruction, spaceOf(a));
 }
 
+LogicalResult KernelChecker::judgeUndecided(const Access &a, const Access &b,
+                                            ValueRange parallel,
+                                            const Twine &what) {
+  auto hasUnknownElement = [&](const Access &access) {
+    auto hidesConflict = [&](Value iname) {
+      return asIname(iname)->hasAttr(dependentMark) &&
+             isSubscriptedBy(access, iname);
+    };
+    return isIndirect(sets, access) ||
+           (llvm::any_of(access.indices,
+                         [&](Value index) { return !sets.affine(index); }) &&
+            llvm::none_of(parallel, hidesConflict));
+  };
+  if (a.isWrite && b.isWrite && !execution.isUpdate(a) &&
+      !execution.isUpdate(b) &&
+      (hasUnknownElement(a) || hasUnknownElement(b))) {
+    warnUndecided(b, what,
+                  "if they do, either store may win; if they cannot, 'nosync=' "
+                  "on the instruction says so");
+    return success();
+  }
+  VariableOp variable = b.variable;
+  InFlightDiagnostic error = emitError(b.op->getLoc());
+  error << "cannot decide for '" << variable.getName() << "' whether "
+        << what.str();
+  error.attachNote(a.op->getLoc())
+      << "if they can, make the update 'atomic' or leave the loop sequential; "
+         "if they cannot, 'nosync=' on the instruction says so";
+  blamePasses(error, parallel);
+  return error;
+}
+
 LogicalResult KernelChecker::checkRace(const Access &a, const Access &b,
                                        ValueRange parallel,
                                        const isl::Set &concurrent) {
   if (areExempt(a, b))
     return success();
-  Estimate conflicts = findConflicts(sets, a, b);
-  auto isIndependent = [&](Value iname) {
-    return asIname(iname)->hasAttr(independentMark) &&
-           InstructionOp(a.instruction).isWithin(iname) &&
-           InstructionOp(b.instruction).isWithin(iname);
-  };
-  if (!conflicts.isExact &&
-      (warned.contains(b.variable) ||
-       (!parallel.empty() && llvm::all_of(parallel, isIndependent))))
-    return success();
+  Estimate conflicts = execution.overlaps(a, b);
   isl::Set racing = conflicts.set & concurrent;
   isl::Answer isSafe = isl::isEmpty(racing);
+  if (isSafe == isl::Answer::No && a.isWrite && b.isWrite) {
+    racing = racing - (racing & execution.equalValues(a, b));
+    isSafe = isl::isEmpty(racing);
+  }
   if (isSafe == isl::Answer::Yes)
     return success();
-  if (isSafe == isl::Answer::GaveUp || !conflicts.isExact) {
-    warnUndecided(b, "parallel iterations touch the same element",
-                  "if they can, make the update atomic; if they cannot, "
-                  "'nosync=' on the instruction says so");
-    return success();
-  }
+  if (isSafe == isl::Answer::GaveUp || !conflicts.isExact)
+    return judgeUndecided(a, b, parallel,
+                          "parallel iterations touch the same element");
 
   VariableOp variable = b.variable;
   bool areApart = a.instruction != b.instruction;
   Witness witness(sets, racing);
   // Instructions that leave out the group axes still run in each group.
-  std::string inames = parallel.empty()
-                           ? "work groups"
-                           : quotedNames(culprits(witness, parallel));
+  SmallVector<Value> culprits = differingInames(witness, parallel);
+  std::string inames = parallel.empty() ? "work groups" : quotedNames(culprits);
   std::string first = describeAccess(witness, a, 0, areApart);
   std::string second = describeAccess(witness, b, 1, areApart);
   if (a.isWrite && b.isWrite) {
@@ -62,6 +86,8 @@ LogicalResult KernelChecker::checkRace(const Access &a, const Access &b,
                    : "leave " + inames +
                          " sequential, write to another array, "
                          "or use a reduction or an atomic update");
+  culprits.push_back(variable);
+  blamePasses(error, culprits);
   return error;
 }
 
@@ -71,14 +97,24 @@ LogicalResult KernelChecker::checkReductionInputs(InstructionOp instruction) {
   });
   if (parallel.empty())
     return success();
+  // The pairs in which the write would come first, were the inames sequential.
+  auto findEarlier = [&](const Access &write) {
+    SmallVector<Value> same, shared;
+    for (Value value : instruction.getWithin()) {
+      InameOp iname = asIname(value);
+      bool isApart = iname.isSequential() || isPrivateTo(iname, write);
+      (isApart ? same : shared).push_back(value);
+    }
+    return sameIteration(sets, same) &
+           earlierIteration(sets, execution.getNesting().sort(shared));
+  };
   for (const Access &write : accesses.of(instruction))
     for (const Access &read : accesses.of(instruction))
       if (write.isWrite && read.op->getParentOfType<ReduceOp>() &&
           VariableOp(read.variable).getStorageName() ==
               VariableOp(write.variable).getStorageName() &&
           !areTriviallyDisjoint(write, read) &&
-          failed(checkRace(write, read, parallel,
-                           nesting.wouldHappenBefore(write, read))))
+          failed(checkRace(write, read, parallel, findEarlier(write))))
         return failure();
   return success();
 }
@@ -87,7 +123,9 @@ LogicalResult KernelChecker::checkRaces(LaunchOp launch, const Grid &grid) {
   SmallVector<InstructionOp> instructions = instructionsUnder(launch);
   DenseSet<std::pair<const Access *, const Access *>> checked;
   auto isNewPair = [&](const Access &a, const Access &b) {
+    // Stores that are alike may still differ in whether their values agree.
     return !haveSameConstants(a, b) ||
+           (a.isWrite && b.isWrite && execution.mayBeUniform(a)) ||
            checked.insert({accesses.pattern(&a), accesses.pattern(&b)}).second;
   };
 
@@ -125,10 +163,12 @@ LogicalResult KernelChecker::checkRaces(LaunchOp launch, const Grid &grid) {
     AccessIndex seen;
     for (const Access *access : list) {
       size_t before = seen.all().size();
-      seen.insert(accesses.representative(access));
+      const Access *proxy = access->isWrite && execution.mayBeUniform(*access)
+                                ? access
+                                : accesses.representative(access);
+      seen.insert(proxy);
       auto races = [&](const Access &other) {
-        const Access &first =
-            accesses.representative(access) == &other ? *access : other;
+        const Access &first = proxy == &other ? *access : other;
         if (!isNewPair(first, *access))
           return false;
         SmallVector<Value> parallel =

@@ -324,10 +324,8 @@ LogicalResult Outliner::checkLowering() {
     });
     if (succeeded(verify(getKernel()))) {
       // Upstream code leaves it to its callers to stay within bounds.
-      KernelSets sets(getKernel());
-      LoopNesting nesting(sets);
-      KernelAccesses accesses(sets);
-      if (failed(KernelChecker(accesses, nesting).checkBounds()) || hasMessages)
+      Execution execution(getKernel());
+      if (failed(KernelChecker(execution).checkBounds()) || hasMessages)
         getKernel().setUncheckedAttr(atEnd().getStrArrayAttr({"bounds"}));
       complaint.reset();
       OwningOpRef<ModuleOp> trial = ModuleOp::create(source->getLoc());

@@ -30,30 +30,6 @@ static bool restates(Pass &pass) {
          StringRef(text).contains("{restate=true");
 }
 
-/// The positions of the sources: in the order of the data flow, and otherwise
-/// as listed. Nothing if the data flows in a circle.
-static SmallVector<size_t> orderSources(const FusionAction &fusion) {
-  SetVector<size_t> order;
-  auto isReady = [&](size_t source) {
-    return !order.contains(source) &&
-           llvm::none_of(fusion.dataFlow, [&](StringRef flow) {
-             auto [from, to] = flow.split(':').second.split(':');
-             size_t writer = 0, user = 0;
-             return !from.getAsInteger(10, writer) &&
-                    !to.getAsInteger(10, user) && user == source &&
-                    !order.contains(writer);
-           });
-  };
-  auto positions = llvm::seq(fusion.sources.size());
-  while (order.size() < positions.size()) {
-    auto next = llvm::find_if(positions, isReady);
-    if (next == positions.end())
-      return {};
-    order.insert(*next);
-  }
-  return {order.begin(), order.end()};
-}
-
 std::vector<std::string> History::Stage::getParts(StringRef kernel) const {
   auto found = parts.find(kernel);
   return found == parts.end() ? std::vector{kernel.str()} : found->second;
@@ -87,10 +63,8 @@ History::History(ModuleOp module, PassManager &passes) : module(module) {
           return;
         for (Stage &stage : stages) {
           std::vector<std::string> parts;
-          for (size_t position : orderSources(*fusion)) {
-            KernelOp source = fusion->sources[position];
-            llvm::append_range(parts, stage.getParts(source.getSymName()));
-          }
+          for (StringRef part : fusion->parts)
+            llvm::append_range(parts, stage.getParts(part));
           stage.parts[fusion->name] = std::move(parts);
         }
       });

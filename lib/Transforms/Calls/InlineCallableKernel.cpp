@@ -3,13 +3,11 @@
 #include "CallSite.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Dialect/Rules.h"
-#include "LoopyDialect/Transforms/CallPasses.h"
+#include "LoopyDialect/Transforms/Calls.h"
 #include "LoopyDialect/Transforms/KernelPass.h"
+#include "LoopyDialect/Transforms/Transformation.h"
 
 namespace mlir::loopy {
-
-#define GEN_PASS_DEF_INLINECALLABLEKERNEL
-#include "LoopyDialect/Transforms/CallPasses.h.inc"
 
 /// The most declarations and instructions that inlining may add to a kernel.
 static constexpr size_t maxInlinedOps = 200'000;
@@ -77,42 +75,50 @@ LogicalResult inlineAllCalls(KernelOp kernel) {
   return success();
 }
 
-LogicalResult inlineCallableKernel(KernelOp kernel,
-                                   const InlineCallableKernelOptions &options) {
-  if (options.functionName.empty())
-    return emitError(kernel.getLoc())
-           << "the option 'function-name' is missing";
-  if (!requireKernel(kernel->getParentOfType<ModuleOp>(), options.functionName))
-    return failure();
-  SmallVector<CallOp> calls = findCalls(kernel, options.functionName);
+FailureOr<SmallVector<InstructionOp>> inlineCallableKernel(Transaction &edit,
+                                                           KernelOp function) {
+  KernelOp kernel = edit.getKernel();
+  SmallVector<CallOp> calls = findCalls(kernel, function.getSymName());
   if (calls.empty())
-    return emitError(kernel.getLoc())
-           << "'" << kernel.getSymName() << "' does not call '"
-           << options.functionName << "'";
+    return edit.emitError() << "'" << kernel.getSymName() << "' does not call '"
+                            << function.getSymName() << "'";
   size_t size = 0;
-  return editOrRestore(kernel,
-                       [&] { return inlineCalls(kernel, calls, size); });
+  return edit.collect<InstructionOp>([&] {
+    return edit.rewrite("inline-callable-kernel",
+                        [&] { return inlineCalls(kernel, calls, size); });
+  });
 }
 
-namespace {
-struct InlinePass : ModulePass<impl::InlineCallableKernelBase<InlinePass>> {
-  using ModulePass::ModulePass;
+static LogicalResult inlineNamed(Transaction &edit, Arguments &arguments) {
+  std::string name = arguments.text("function-name");
+  if (name.empty())
+    return arguments.reject() << "the option 'function-name' is missing";
+  KernelOp function =
+      requireKernel(edit.getKernel()->getParentOfType<ModuleOp>(), name);
+  return function ? LogicalResult(inlineCallableKernel(edit, function))
+                  : failure();
+}
 
-  LogicalResult transformModule(ModuleOp module) override {
-    auto isCaller = [&](KernelOp op) {
-      return !findCalls(op, functionName).empty();
-    };
-    auto callers = chooseKernels(module, kernel, isCaller);
-    if (failed(callers))
-      return failure();
-    for (KernelOp caller : *callers)
-      if (failed(inlineCallableKernel(caller, {functionName})))
-        return failure();
-    if (!callers->empty() && llvm::none_of(module.getOps<KernelOp>(), isCaller))
-      module.lookupSymbol(functionName)->erase();
-    return success();
-  }
-};
-} // namespace
+/// The function goes with its last call.
+static LogicalResult inlineInModule(ModuleOp module, Arguments &arguments) {
+  if (failed(
+          InlineCallableKernelTransformation.applyToKernels(module, arguments)))
+    return failure();
+  std::string name = arguments.text("function-name");
+  auto function = module.lookupSymbol<KernelOp>(name);
+  if (function && llvm::all_of(module.getOps<KernelOp>(), [&](KernelOp op) {
+        return findCalls(op, name).empty();
+      }))
+    function.erase();
+  return success();
+}
+
+const Transformation InlineCallableKernelTransformation = {
+    inlineNamed,
+    [](Arguments &arguments) {
+      return !findCalls(arguments.getKernel(), arguments.text("function-name"))
+                  .empty();
+    },
+    inlineInModule};
 
 } // namespace mlir::loopy

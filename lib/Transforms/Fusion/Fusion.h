@@ -4,6 +4,8 @@
 #define LOOPY_LIB_TRANSFORMS_FUSION_FUSION_H
 
 #include "LoopyDialect/Dialect/Names.h"
+#include "LoopyDialect/Transforms/Fusion.h"
+#include "llvm/ADT/BitVector.h"
 
 namespace mlir::loopy {
 
@@ -21,8 +23,15 @@ public:
   void mergeEqualRules();
   LogicalResult collapse(ArrayRef<std::string> ids);
   void renameApart(ArrayRef<std::string> suffixes);
-  /// `texts` are `VARIABLE:FROM:TO`.
-  LogicalResult addDataFlow(ArrayRef<std::string> texts);
+  /// `sequence` gets the parts in the order in which they would be called.
+  LogicalResult addDataFlow(ArrayRef<Fusing::Edge> edges,
+                            SmallVector<size_t> &sequence);
+
+  /// Keeps a copy in which each part still has loops of its own.
+  void rememberParts();
+  /// That copy, as a kernel that runs the parts in `sequence`. `changes` gets
+  /// how it pairs with the fused kernel.
+  KernelOp buildSequence(ArrayRef<size_t> sequence, Changes &changes);
 
 private:
   struct Part {
@@ -38,12 +47,19 @@ private:
   StringRef sourceOf(Operation *op) {
     return parts[origins.lookup(op)].source.getSymName();
   }
+  LogicalResult orderConflicts(ArrayRef<llvm::BitVector> follows);
   InFlightDiagnostic refuse(Operation *a, Operation *b);
 
   KernelOp fused;
   SmallVector<Part> parts;
   /// The part of each variable, iname, rule and instruction.
   DenseMap<Operation *, unsigned> origins;
+  OwningOpRef<KernelOp> unfused;
+  /// For each op of that copy, its part and the handle that it has become.
+  DenseMap<Operation *, unsigned> unfusedOrigins;
+  DenseMap<Operation *, Value> images;
+  /// The instruction that each collapsed one has given way to.
+  DenseMap<Value, Value> replacements;
 };
 
 } // namespace mlir::loopy

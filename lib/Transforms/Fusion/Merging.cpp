@@ -2,6 +2,7 @@
 
 #include "Fusion.h"
 #include "LoopyDialect/Analysis/Accesses.h"
+#include "LoopyDialect/Analysis/LoopNesting.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Transforms/Additions.h"
 #include "LoopyDialect/Transforms/Variables.h"
@@ -12,6 +13,7 @@ Fusion::Fusion(KernelOp fused, ArrayRef<KernelOp> sources) : fused(fused) {
   for (KernelOp source : sources) {
     Part &part = parts.emplace_back(Part{source});
     OwningOpRef<KernelOp> copy = source.clone();
+    pinNesting(*copy);
     dropSchedule(*copy);
     for (Operation &op : *copy->getBody()) {
       origins[&op] = parts.size() - 1;
@@ -179,6 +181,7 @@ LogicalResult Fusion::collapse(ArrayRef<std::string> ids) {
         kept.addDependency(asInstruction(earlier));
       shareAttributes(copy, kept);
       parts[origins[copy]].instructions[copy.getNameAttr()] = kept;
+      replacements[copy] = kept;
       copy.erase();
     }
   }

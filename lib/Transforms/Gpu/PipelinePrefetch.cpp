@@ -10,14 +10,11 @@
 #include "LoopyDialect/Analysis/SetExpressions.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Transforms/Additions.h"
-#include "LoopyDialect/Transforms/GpuPasses.h"
 #include "LoopyDialect/Transforms/Inames.h"
-#include "LoopyDialect/Transforms/KernelPass.h"
+#include "LoopyDialect/Transforms/Reuse.h"
+#include "LoopyDialect/Transforms/Transformation.h"
 
 namespace mlir::loopy {
-
-#define GEN_PASS_DEF_PIPELINEPREFETCH
-#include "LoopyDialect/Transforms/GpuPasses.h.inc"
 
 namespace {
 
@@ -298,44 +295,38 @@ LogicalResult Pipeline::apply() {
   return success();
 }
 
-LogicalResult pipelinePrefetch(KernelOp kernel,
-                               const PipelinePrefetchOptions &options) {
-  if (options.temporaryNames.empty() || options.iname.empty())
-    return emitError(kernel.getLoc())
-           << "--pipeline-prefetch needs 'temporary-names' and 'iname'";
-  return editOrRestore(kernel, [&] {
-    for (const std::string &name : options.temporaryNames) {
-      KernelNames names(kernel);
-      VariableOp buffer = names.requireVariable(name);
-      InameOp loop = buffer ? names.requireIname(options.iname) : InameOp();
-      if (!loop)
-        return failure();
-      Pipeline pipeline(kernel, buffer, loop);
-      if (failed(pipeline.check()) || failed(pipeline.apply()))
-        return failure();
-    }
-    return success();
+FailureOr<SmallVector<InstructionOp>>
+pipelinePrefetch(Transaction &edit, ArrayRef<VariableOp> temporaries,
+                 Value loop) {
+  auto step = [&](Changes &changes) {
+    changes.rebuilt.assign(temporaries);
+    changes.changesPoints = true;
+    return success(llvm::all_of(temporaries, [&](VariableOp buffer) {
+      Pipeline pipeline(edit.getKernel(), buffer, loop);
+      return succeeded(pipeline.check()) && succeeded(pipeline.apply());
+    }));
+  };
+  return edit.collect<InstructionOp>([&] {
+    return edit.apply("pipeline-prefetch",
+                      "pipelining along '" + nameOf(loop) + "'", step);
   });
 }
 
-namespace {
+const Transformation PipelinePrefetchTransformation = {
+    [](Transaction &edit, Arguments &arguments) -> LogicalResult {
+      if (arguments.items("temporary-names").empty() ||
+          arguments.items("iname").empty())
+        return arguments.reject()
+               << "--pipeline-prefetch needs 'temporary-names' and 'iname'";
+      auto temporaries = arguments.variables("temporary-names");
+      InameOp loop = arguments.iname("iname");
+      return arguments
+                 ? LogicalResult(pipelinePrefetch(edit, temporaries, loop))
+                 : failure();
+    },
+    [](Arguments &arguments) {
+      return arguments.hasInames("iname") &&
+             arguments.hasVariables("temporary-names");
+    }};
 
-struct PipelinePrefetchPass
-    : KernelPass<impl::PipelinePrefetchBase<PipelinePrefetchPass>> {
-  using KernelPass::KernelPass;
-
-  bool appliesTo(KernelOp op) override {
-    KernelNames names(op);
-    return names.findIname(iname) &&
-           llvm::all_of(temporaryNames, [&](StringRef name) {
-             return names.findVariable(name);
-           });
-  }
-
-  LogicalResult transform(KernelOp op) override {
-    return pipelinePrefetch(op, {llvm::to_vector(temporaryNames), iname});
-  }
-};
-
-} // namespace
 } // namespace mlir::loopy

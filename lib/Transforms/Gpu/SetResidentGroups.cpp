@@ -1,35 +1,28 @@
 // --set-resident-groups: says how many groups should share a multiprocessor.
 
 #include "LoopyDialect/Transforms/GpuPasses.h"
-#include "LoopyDialect/Transforms/KernelPass.h"
+#include "LoopyDialect/Transforms/Launches.h"
+#include "LoopyDialect/Transforms/Transformation.h"
 
 namespace mlir::loopy {
 
-#define GEN_PASS_DEF_SETRESIDENTGROUPS
-#include "LoopyDialect/Transforms/GpuPasses.h.inc"
-
-LogicalResult setResidentGroups(KernelOp kernel,
-                                const SetResidentGroupsOptions &options) {
-  if (options.count < 1 || options.count > maxResidentGroups)
-    return emitError(kernel.getLoc())
-           << "'count' must be between 1 and " << maxResidentGroups
-           << ", but is " << options.count;
-  kernel->setDiscardableAttr(
-      residentGroupsMark,
-      Builder(kernel.getContext()).getI32IntegerAttr(options.count));
-  return success();
+LogicalResult setResidentGroups(Transaction &edit, int64_t count) {
+  if (count < 1 || count > maxResidentGroups)
+    return edit.emitError() << "'count' must be between 1 and "
+                            << maxResidentGroups << ", but is " << count;
+  return edit.rewrite("set-resident-groups", [&] {
+    edit.getKernel()->setDiscardableAttr(
+        residentGroupsMark,
+        Builder(edit.getContext()).getI32IntegerAttr(count));
+    return success();
+  });
 }
 
-namespace {
+const Transformation SetResidentGroupsTransformation = {
+    [](Transaction &edit, Arguments &arguments) -> LogicalResult {
+      int64_t count = arguments.number("count");
+      return arguments ? LogicalResult(setResidentGroups(edit, count))
+                       : failure();
+    }};
 
-struct SetResidentGroupsPass
-    : KernelPass<impl::SetResidentGroupsBase<SetResidentGroupsPass>> {
-  using KernelPass::KernelPass;
-
-  LogicalResult transform(KernelOp op) override {
-    return setResidentGroups(op, {count});
-  }
-};
-
-} // namespace
 } // namespace mlir::loopy

@@ -1,21 +1,15 @@
 // Lets temporaries take turns in one piece of memory.
 
-#include "Arrays.h"
+#include "ArrayEdits.h"
 #include "LoopyDialect/Analysis/Accesses.h"
-#include "LoopyDialect/Transforms/Legality.h"
 
 namespace mlir::loopy {
-
-#define GEN_PASS_DEF_ALIASTEMPORARIES
-#include "LoopyDialect/Transforms/LayoutPasses.h.inc"
 
 namespace {
 /// A temporary and the instructions that use it, dependencies first.
 struct Turn {
   VariableOp temporary;
   SmallVector<InstructionOp> users;
-  /// The sequential loops around any of them.
-  SetVector<Value> loops;
 };
 } // namespace
 
@@ -28,14 +22,9 @@ static SmallVector<Turn> collectTurns(InstructionOrder &order,
     SetVector<Value> used = readVariables(instruction);
     used.insert_range(writtenVariables(instruction));
     used.insert_range(sets.dataParameters(instruction.getWithin()));
-    for (Turn &turn : turns) {
-      if (!used.contains(turn.temporary))
-        continue;
-      turn.users.push_back(instruction);
-      for (Value iname : instruction.getWithin())
-        if (asIname(iname).isSequential())
-          turn.loops.insert(iname);
-    }
+    for (Turn &turn : turns)
+      if (used.contains(turn.temporary))
+        turn.users.push_back(instruction);
   }
   llvm::erase_if(turns, [](Turn &turn) { return turn.users.empty(); });
   llvm::stable_sort(turns, [](const Turn &a, const Turn &b) {
@@ -75,41 +64,12 @@ static LogicalResult sortTurns(InstructionOrder &order,
   return success();
 }
 
-/// In a loop that two temporaries share, they take turns in each iteration, so
-/// neither can keep a value for longer.
-static LogicalResult checkSharedLoops(KernelOp kernel,
-                                      MutableArrayRef<Turn> turns) {
-  OwningOpRef<KernelOp> copy = expandedCopy(kernel);
-  if (!copy)
-    return failure();
-  Dependences dependences(*copy);
-  KernelNames names(*copy);
-  for (Turn &turn : turns) {
-    for (Value loop : turn.loops) {
-      Turn *other = llvm::find_if(turns, [&](Turn &candidate) {
-        return &candidate != &turn && candidate.loops.contains(loop);
-      });
-      if (other == turns.end())
-        continue;
-      VariableOp temporary = names.findVariable(turn.temporary.getName());
-      if (!llvm::is_contained(dependences.privateLoops(temporary),
-                              names.findIname(nameOf(loop)).getResult()))
-        return refuse(turn, *other)
-               << "the loop '" << nameOf(loop) << "' uses both, and '"
-               << temporary.getName()
-               << "' may keep a value for longer than one iteration";
-    }
-  }
-  return success();
-}
-
-static LogicalResult takeTurns(KernelOp kernel,
-                               ArrayRef<VariableOp> temporaries) {
+static LogicalResult orderTurns(KernelOp kernel,
+                                ArrayRef<VariableOp> temporaries) {
   KernelSets sets(kernel);
   InstructionOrder &order = sets.getOrder();
   SmallVector<Turn> turns = collectTurns(order, temporaries, sets);
-  if (failed(sortTurns(order, turns)) ||
-      failed(checkSharedLoops(kernel, turns)))
+  if (failed(sortTurns(order, turns)))
     return failure();
   auto ends = [&](Turn &turn, bool first) {
     return llvm::filter_to_vector(turn.users, [&](InstructionOp user) {
@@ -131,13 +91,14 @@ static LogicalResult takeTurns(KernelOp kernel,
   return success();
 }
 
-LogicalResult aliasTemporaries(KernelOp kernel,
-                               const AliasTemporariesOptions &options) {
-  auto temporaries = requireTemporaries(kernel, "names", options.names);
-  if (failed(temporaries))
+LogicalResult aliasTemporaries(Transaction &edit,
+                               ArrayRef<VariableOp> temporaries,
+                               StringRef wanted, bool takeTurns) {
+  KernelOp kernel = edit.getKernel();
+  if (failed(checkTemporaries(temporaries)))
     return failure();
   VariableOp placed;
-  for (VariableOp temporary : *temporaries) {
+  for (VariableOp temporary : temporaries) {
     if (temporary.getBaseStorage())
       return optionError(temporary)
              << "'" << temporary.getName() << "' already has the base storage '"
@@ -151,32 +112,33 @@ LogicalResult aliasTemporaries(KernelOp kernel,
     placed = temporary;
   }
   KernelNames names(kernel);
-  std::string storage = options.baseNamePrefix;
+  std::string storage = wanted.str();
   if (names.isTaken(storage))
     storage = names.freshName(storage);
   else if (failed(names.claimName(storage)))
     return failure();
-  if (options.synchronizeForExclusiveUse &&
-      failed(takeTurns(kernel, *temporaries)))
-    return failure();
-  for (VariableOp temporary : *temporaries)
-    temporary.setBaseStorage(storage);
-  return success();
+  std::string action =
+      "aliasing " +
+      quotedNames(llvm::map_to_vector(
+          temporaries, [](VariableOp op) -> Value { return op; }));
+  return edit.apply("alias-temporaries", action, [&](Changes &) {
+    if (takeTurns && failed(orderTurns(kernel, temporaries)))
+      return failure();
+    for (VariableOp temporary : temporaries)
+      temporary.setBaseStorage(storage);
+    return success();
+  });
 }
 
-namespace {
-struct AliasTemporariesPass
-    : KernelPass<impl::AliasTemporariesBase<AliasTemporariesPass>> {
-  using KernelPass::KernelPass;
-
-  bool appliesTo(KernelOp kernel) override {
-    return hasVariables(kernel, names);
-  }
-  LogicalResult transform(KernelOp kernel) override {
-    return aliasTemporaries(kernel, {llvm::to_vector(names), baseNamePrefix,
-                                     synchronizeForExclusiveUse});
-  }
-};
-} // namespace
+const Transformation AliasTemporariesTransformation = {
+    [](Transaction &edit, Arguments &arguments) -> LogicalResult {
+      auto temporaries = arguments.variables("names");
+      return arguments
+                 ? LogicalResult(aliasTemporaries(
+                       edit, temporaries, arguments.text("base-name-prefix"),
+                       arguments.truth("synchronize-for-exclusive-use")))
+                 : failure();
+    },
+    [](Arguments &arguments) { return arguments.hasVariables("names"); }};
 
 } // namespace mlir::loopy

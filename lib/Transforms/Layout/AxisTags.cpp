@@ -1,7 +1,7 @@
 // The tags of `--tag-array-axes`, and the layout that they give.
 
 #include "AxisTags.h"
-#include "Arrays.h"
+#include "ArrayEdits.h"
 #include "LoopyDialect/Language/Syntax.h"
 
 namespace mlir::loopy {

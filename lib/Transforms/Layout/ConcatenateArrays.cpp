@@ -1,12 +1,9 @@
 // Joins arrays along one axis.
 
-#include "Arrays.h"
+#include "ArrayEdits.h"
 #include "LoopyDialect/Dialect/Editing.h"
 
 namespace mlir::loopy {
-
-#define GEN_PASS_DEF_CONCATENATEARRAYS
-#include "LoopyDialect/Transforms/LayoutPasses.h.inc"
 
 /// What keeps `array` from being joined to `first`, or nothing.
 static StringRef findMismatch(VariableOp first, VariableOp array,
@@ -61,29 +58,14 @@ static DenseElementsAttr joinContents(ArrayRef<VariableOp> tables,
   return DenseElementsAttr::get(type.clone(shape), values);
 }
 
-LogicalResult concatenateArrays(KernelOp kernel,
-                                const ConcatenateArraysOptions &options) {
-  auto arrays = requireVariables(kernel, "array-names", options.arrayNames);
-  if (failed(arrays))
-    return failure();
-  VariableOp first = arrays->front();
-  for (VariableOp array : *arrays)
-    if (failed(check(first, array, options.axisNr)))
-      return failure();
-  KernelNames names(kernel);
-  std::string name = options.newName;
-  if (name.empty())
-    name = names.freshName("concatenated_array");
-  else if (!llvm::is_contained(options.arrayNames, name) &&
-           failed(names.claimName(name)))
-    return failure();
-
-  unsigned axis = options.axisNr;
+/// Makes the first of `arrays` hold them all.
+static void join(ArrayRef<VariableOp> arrays, unsigned axis) {
+  VariableOp first = arrays.front();
   if (first.getContents())
-    first.setContentsAttr(joinContents(*arrays, axis));
+    first.setContentsAttr(joinContents(arrays, axis));
   removeLinearAccesses(first);
   Layout layout = first.getLayout();
-  for (VariableOp array : llvm::drop_begin(*arrays)) {
+  for (VariableOp array : llvm::drop_begin(arrays)) {
     editSubscripts(array, [&](OpBuilder &builder, Operation *access,
                               SmallVector<Value> &subscripts) {
       Location loc = access->getLoc();
@@ -100,23 +82,43 @@ LogicalResult concatenateArrays(KernelOp kernel,
     mergeVariables(first, array);
   }
   first.setLayout(layout);
-  first.setName(name);
-  return success();
 }
 
-namespace {
-struct ConcatenateArraysPass
-    : KernelPass<impl::ConcatenateArraysBase<ConcatenateArraysPass>> {
-  using KernelPass::KernelPass;
+FailureOr<VariableOp> concatenateArrays(Transaction &edit,
+                                        ArrayRef<VariableOp> arrays,
+                                        int64_t axis, StringRef wanted) {
+  VariableOp first = arrays.front();
+  for (VariableOp array : arrays)
+    if (failed(check(first, array, axis)))
+      return failure();
+  KernelNames names(edit.getKernel());
+  std::string name = wanted.str();
+  if (name.empty())
+    name = names.freshName("concatenated_array");
+  else if (!llvm::is_contained(arrays, names.findVariable(name)) &&
+           failed(names.claimName(name)))
+    return failure();
+  auto step = [&](Changes &changes) {
+    for (VariableOp array : arrays)
+      changes.rename(array.getName(), first);
+    join(arrays, axis);
+    first.setName(name);
+    return success();
+  };
+  if (failed(
+          edit.apply("concatenate-arrays", "concatenating the arrays", step)))
+    return failure();
+  return first;
+}
 
-  bool appliesTo(KernelOp kernel) override {
-    return hasVariables(kernel, arrayNames);
-  }
-  LogicalResult transform(KernelOp kernel) override {
-    return concatenateArrays(kernel,
-                             {llvm::to_vector(arrayNames), newName, axisNr});
-  }
-};
-} // namespace
+const Transformation ConcatenateArraysTransformation = {
+    [](Transaction &edit, Arguments &arguments) -> LogicalResult {
+      auto arrays = arguments.variables("array-names");
+      int64_t axis = arguments.number("axis-nr");
+      return arguments ? LogicalResult(concatenateArrays(
+                             edit, arrays, axis, arguments.text("new-name")))
+                       : failure();
+    },
+    [](Arguments &arguments) { return arguments.hasVariables("array-names"); }};
 
 } // namespace mlir::loopy

@@ -1,16 +1,14 @@
 // Drops the arguments that nothing uses.
 
-#include "Arrays.h"
+#include "ArrayEdits.h"
 #include "LoopyDialect/Analysis/InameRanges.h"
+#include "LoopyDialect/Dialect/Checkpoint.h"
 #include "LoopyDialect/Dialect/Rules.h"
 
 namespace mlir::loopy {
 
-#define GEN_PASS_DEF_REMOVEUNUSEDARGUMENTS
-#include "LoopyDialect/Transforms/LayoutPasses.h.inc"
-
-LogicalResult removeUnusedArguments(KernelOp kernel,
-                                    const RemoveUnusedArgumentsOptions &) {
+static LogicalResult removeUnused(Transaction &edit) {
+  KernelOp kernel = edit.getKernel();
   eraseUnusedRules(kernel);
   SmallVector<VariableOp> used;
   SmallVector<Value> unused;
@@ -30,21 +28,20 @@ LogicalResult removeUnusedArguments(KernelOp kernel,
     isl::Set rest = isl::projectOut(assumedSet(sets, fact), sets.ids(unused));
     if (!isl::isUniverse(rest))
       sets.createAssumption(builder, fact.getLoc(), rest);
-    fact.erase();
+    eraseDeclaration(fact);
   }
-  setSignature(kernel, used);
+  setSignature(edit, used);
   return success();
 }
 
-namespace {
-struct RemoveUnusedArgumentsPass
-    : KernelPass<impl::RemoveUnusedArgumentsBase<RemoveUnusedArgumentsPass>> {
-  using KernelPass::KernelPass;
+LogicalResult removeUnusedArguments(Transaction &edit) {
+  return edit.rewrite("remove-unused-arguments",
+                      [&] { return removeUnused(edit); });
+}
 
-  LogicalResult transform(KernelOp kernel) override {
-    return removeUnusedArguments(kernel, {});
-  }
-};
-} // namespace
+const Transformation RemoveUnusedArgumentsTransformation = {
+    [](Transaction &edit, Arguments &) -> LogicalResult {
+      return removeUnusedArguments(edit);
+    }};
 
 } // namespace mlir::loopy

@@ -1,13 +1,12 @@
 // Renames an argument, or merges it into another.
 
-#include "Arrays.h"
+#include "ArrayEdits.h"
 #include "LoopyDialect/Analysis/InameRanges.h"
+#include "LoopyDialect/Dialect/Checkpoint.h"
 #include "LoopyDialect/Dialect/Editing.h"
+#include "LoopyDialect/Transforms/Inames.h"
 
 namespace mlir::loopy {
-
-#define GEN_PASS_DEF_RENAMEARGUMENT
-#include "LoopyDialect/Transforms/LayoutPasses.h.inc"
 
 /// Writes the domains and assumptions that use `old` again, with `replacement`.
 static LogicalResult rewriteSets(KernelOp kernel, Value old,
@@ -24,7 +23,7 @@ static LogicalResult rewriteSets(KernelOp kernel, Value old,
       rewritten = sets.createAssumption(
           builder, fact.getLoc(),
           substitute(sets, assumedSet(sets, fact), old, replacement));
-      fact.erase();
+      eraseDeclaration(fact);
     }
     if (!rewritten)
       return emitError(kernel.getLoc())
@@ -42,6 +41,8 @@ static LogicalResult mergeInto(KernelOp kernel, VariableOp kept,
   if (failed(checkMayReshape(old)) || failed(rewriteSets(kernel, old, kept)))
     return failure();
   mergeVariables(kept, old);
+  for (InameOp iname : kernel.getOps<InameOp>())
+    forgetIndependence(iname);
   // A shape that used both lists the parameter twice now.
   for (VariableOp variable : kernel.getOps<VariableOp>())
     if (llvm::count(variable.getParameters(), kept.getResult()) > 1)
@@ -49,41 +50,44 @@ static LogicalResult mergeInto(KernelOp kernel, VariableOp kept,
   return success();
 }
 
-LogicalResult renameArgument(KernelOp kernel,
-                             const RenameArgumentOptions &options) {
-  auto found = requireVariables(kernel, "old-name", options.oldName);
-  if (failed(found))
-    return failure();
-  VariableOp old = found->front();
-  if (!old.isArgument())
-    return optionError(old) << "'" << old.getName() << "' is no argument";
-  KernelNames names(kernel);
-  VariableOp existing = names.findVariable(options.newName);
-  if (options.existingOk && existing == old)
+static LogicalResult checkArgument(VariableOp variable) {
+  if (variable.isArgument())
     return success();
-  if (options.existingOk && existing && existing.isArgument())
-    return editOrRestore(kernel,
-                         [&] { return mergeInto(kernel, existing, old); });
-  if (failed(names.claimName(options.newName)))
+  return optionError(variable)
+         << "'" << variable.getName() << "' is no argument";
+}
+
+LogicalResult mergeArguments(Transaction &edit, VariableOp kept,
+                             VariableOp other) {
+  if (failed(checkArgument(other)) || failed(checkArgument(kept)))
     return failure();
-  return editOrRestore(kernel, [&] {
-    old.setName(options.newName);
-    return rewriteSets(kernel, old, old);
+  return edit.rewrite("rename-argument", [&] {
+    return kept == other ? success() : mergeInto(edit.getKernel(), kept, other);
   });
 }
 
-namespace {
-struct RenameArgumentPass
-    : KernelPass<impl::RenameArgumentBase<RenameArgumentPass>> {
-  using KernelPass::KernelPass;
+LogicalResult renameArgument(Transaction &edit, VariableOp argument,
+                             StringRef name) {
+  if (failed(checkArgument(argument)) ||
+      failed(KernelNames(edit.getKernel()).claimName(name)))
+    return failure();
+  return edit.rewrite("rename-argument", [&] {
+    argument.setName(name);
+    return rewriteSets(edit.getKernel(), argument, argument);
+  });
+}
 
-  bool appliesTo(KernelOp kernel) override {
-    return hasVariables(kernel, oldName.getValue());
-  }
-  LogicalResult transform(KernelOp kernel) override {
-    return renameArgument(kernel, {oldName, newName, existingOk});
-  }
-};
-} // namespace
+const Transformation RenameArgumentTransformation = {
+    [](Transaction &edit, Arguments &arguments) -> LogicalResult {
+      VariableOp old = arguments.variable("old-name");
+      std::string name = arguments.text("new-name");
+      VariableOp existing = arguments.getNames().findVariable(name);
+      if (!arguments)
+        return failure();
+      return arguments.truth("existing-ok") && existing && existing.isArgument()
+                 ? mergeArguments(edit, existing, old)
+                 : renameArgument(edit, old, name);
+    },
+    [](Arguments &arguments) { return arguments.hasVariables("old-name"); }};
 
 } // namespace mlir::loopy

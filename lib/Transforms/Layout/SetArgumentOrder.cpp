@@ -1,19 +1,14 @@
 // Reorders the signature.
 
-#include "Arrays.h"
+#include "ArrayEdits.h"
 
 namespace mlir::loopy {
 
-#define GEN_PASS_DEF_SETARGUMENTORDER
-#include "LoopyDialect/Transforms/LayoutPasses.h.inc"
-
-LogicalResult setArgumentOrder(KernelOp kernel,
-                               const SetArgumentOrderOptions &options) {
-  auto arguments = requireVariables(kernel, "arg-names", options.argNames);
-  if (failed(arguments))
-    return failure();
+LogicalResult setArgumentOrder(Transaction &edit,
+                               ArrayRef<VariableOp> arguments) {
+  KernelOp kernel = edit.getKernel();
   DenseSet<Value> listed;
-  for (VariableOp argument : *arguments) {
+  for (VariableOp argument : arguments) {
     if (!argument.isArgument())
       return optionError(argument)
              << "'" << argument.getName() << "' is no argument";
@@ -26,22 +21,18 @@ LogicalResult setArgumentOrder(KernelOp kernel,
   if (!missing.empty())
     return emitError(kernel.getLoc())
            << "'arg-names' leaves out " << quotedNames(missing);
-  setSignature(kernel, *arguments);
-  return success();
+  return edit.rewrite("set-argument-order", [&] {
+    setSignature(edit, arguments);
+    return success();
+  });
 }
 
-namespace {
-struct SetArgumentOrderPass
-    : KernelPass<impl::SetArgumentOrderBase<SetArgumentOrderPass>> {
-  using KernelPass::KernelPass;
-
-  bool appliesTo(KernelOp kernel) override {
-    return hasVariables(kernel, argNames);
-  }
-  LogicalResult transform(KernelOp kernel) override {
-    return setArgumentOrder(kernel, {llvm::to_vector(argNames)});
-  }
-};
-} // namespace
+const Transformation SetArgumentOrderTransformation = {
+    [](Transaction &edit, Arguments &arguments) -> LogicalResult {
+      auto order = arguments.variables("arg-names");
+      return arguments ? LogicalResult(setArgumentOrder(edit, order))
+                       : failure();
+    },
+    [](Arguments &arguments) { return arguments.hasVariables("arg-names"); }};
 
 } // namespace mlir::loopy

@@ -1,51 +1,43 @@
 // Names the axes of arrays.
 
-#include "Arrays.h"
+#include "ArrayEdits.h"
+#include "llvm/ADT/StringExtras.h"
 
 namespace mlir::loopy {
 
-#define GEN_PASS_DEF_SETARRAYAXISNAMES
-#include "LoopyDialect/Transforms/LayoutPasses.h.inc"
-
-LogicalResult setArrayAxisNames(KernelOp kernel,
-                                const SetArrayAxisNamesOptions &options) {
-  auto arrays = requireVariables(kernel, "ary-names", options.aryNames);
-  if (failed(arrays))
-    return failure();
+LogicalResult setArrayAxisNames(Transaction &edit, ArrayRef<VariableOp> arrays,
+                                ArrayRef<std::string> wanted) {
   SetVector<StringRef> names;
-  for (StringRef name : options.dimNames) {
+  for (StringRef name : wanted) {
     if (name.empty() || !llvm::all_of(name, [](char c) {
           return llvm::isAlnum(c) || c == '_';
         }))
-      return emitError(kernel.getLoc())
+      return edit.emitError()
              << "'" << name << "' is no valid name for an axis";
     if (!names.insert(name))
-      return emitError(kernel.getLoc())
+      return edit.emitError()
              << "two axes cannot both be called '" << name << "'";
   }
-  for (VariableOp array : *arrays)
+  for (VariableOp array : arrays)
     if (array.getRank() != names.size())
       return optionError(array)
              << "'" << array.getName() << "' has " << array.getRank()
              << " axes, but 'dim-names' names " << names.size();
-  for (VariableOp array : *arrays)
-    array.setAxisNamesAttr(Builder(array).getStrArrayAttr(names.getArrayRef()));
-  return success();
+  return edit.rewrite("set-array-axis-names", [&] {
+    for (VariableOp array : arrays)
+      array.setAxisNamesAttr(
+          Builder(array).getStrArrayAttr(names.getArrayRef()));
+    return success();
+  });
 }
 
-namespace {
-struct SetArrayAxisNamesPass
-    : KernelPass<impl::SetArrayAxisNamesBase<SetArrayAxisNamesPass>> {
-  using KernelPass::KernelPass;
-
-  bool appliesTo(KernelOp kernel) override {
-    return hasVariables(kernel, aryNames);
-  }
-  LogicalResult transform(KernelOp kernel) override {
-    return setArrayAxisNames(
-        kernel, {llvm::to_vector(aryNames), llvm::to_vector(dimNames)});
-  }
-};
-} // namespace
+const Transformation SetArrayAxisNamesTransformation = {
+    [](Transaction &edit, Arguments &arguments) -> LogicalResult {
+      auto arrays = arguments.variables("ary-names");
+      return arguments ? LogicalResult(setArrayAxisNames(
+                             edit, arrays, arguments.texts("dim-names")))
+                       : failure();
+    },
+    [](Arguments &arguments) { return arguments.hasVariables("ary-names"); }};
 
 } // namespace mlir::loopy

@@ -1,13 +1,10 @@
 // Makes two axes of one.
 
-#include "Arrays.h"
+#include "ArrayEdits.h"
 #include "LoopyDialect/Analysis/Accesses.h"
 #include "LoopyDialect/Analysis/SetExpressions.h"
 
 namespace mlir::loopy {
-
-#define GEN_PASS_DEF_SPLITARRAYAXIS
-#include "LoopyDialect/Transforms/LayoutPasses.h.inc"
 
 /// The most elements of a constant table after its axis is rounded up.
 static constexpr int64_t maxTableSize = 1 << 24;
@@ -142,44 +139,38 @@ static void apply(KernelSets &sets, VariableOp array, const Split &split) {
   }
 }
 
-LogicalResult splitArrayAxis(KernelOp kernel,
-                             const SplitArrayAxisOptions &options) {
-  auto arrays = requireVariables(kernel, "array-names", options.arrayNames);
-  if (failed(arrays))
-    return failure();
-  if (options.count < 1 || options.count > INT32_MAX)
-    return emitError(kernel.getLoc())
-           << "'count' must be between 1 and " << INT32_MAX;
-  std::string order = StringRef(options.order).upper();
-  if (order != "C" && order != "F")
-    return emitError(kernel.getLoc())
-           << "the order must be 'C' or 'F', not '" << options.order << "'";
-  Split split = {unsigned(options.axisNr), options.count, order == "C"};
-  for (VariableOp array : *arrays)
-    if (failed(checkAxis(array, options.axisNr)) || failed(check(array, split)))
+LogicalResult splitArrayAxis(Transaction &edit, ArrayRef<VariableOp> arrays,
+                             int64_t axis, int64_t count, bool isOuterFirst) {
+  if (count < 1 || count > INT32_MAX)
+    return edit.emitError() << "'count' must be between 1 and " << INT32_MAX;
+  Split split = {unsigned(axis), count, isOuterFirst};
+  for (VariableOp array : arrays)
+    if (failed(checkAxis(array, axis)) || failed(check(array, split)))
       return failure();
   // An axis of length 1 is not worth a subscript.
-  if (split.count == 1)
+  if (count == 1)
     return success();
-  KernelSets sets(kernel);
-  for (VariableOp array : *arrays)
-    apply(sets, array, split);
-  return success();
+  return edit.apply("split-array-axis", "splitting this axis", [&](Changes &) {
+    KernelSets sets(edit.getKernel());
+    for (VariableOp array : arrays)
+      apply(sets, array, split);
+    return success();
+  });
 }
 
-namespace {
-struct SplitArrayAxisPass
-    : KernelPass<impl::SplitArrayAxisBase<SplitArrayAxisPass>> {
-  using KernelPass::KernelPass;
-
-  bool appliesTo(KernelOp kernel) override {
-    return hasVariables(kernel, arrayNames);
-  }
-  LogicalResult transform(KernelOp kernel) override {
-    return splitArrayAxis(kernel,
-                          {llvm::to_vector(arrayNames), axisNr, count, order});
-  }
-};
-} // namespace
+const Transformation SplitArrayAxisTransformation = {
+    [](Transaction &edit, Arguments &arguments) -> LogicalResult {
+      auto arrays = arguments.variables("array-names");
+      int64_t axis = arguments.number("axis-nr"),
+              count = arguments.number("count");
+      std::string order = StringRef(arguments.text("order")).upper();
+      if (order != "C" && order != "F")
+        arguments.reject() << "the order must be 'C' or 'F', not '"
+                           << arguments.text("order") << "'";
+      return arguments ? LogicalResult(splitArrayAxis(edit, arrays, axis, count,
+                                                      order == "C"))
+                       : failure();
+    },
+    [](Arguments &arguments) { return arguments.hasVariables("array-names"); }};
 
 } // namespace mlir::loopy

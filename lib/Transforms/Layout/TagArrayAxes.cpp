@@ -1,13 +1,10 @@
 // Sets the order or the strides of arrays' axes in memory.
 
-#include "Arrays.h"
+#include "ArrayEdits.h"
 #include "AxisTags.h"
 #include "LoopyDialect/Transforms/Additions.h"
 
 namespace mlir::loopy {
-
-#define GEN_PASS_DEF_TAGARRAYAXES
-#include "LoopyDialect/Transforms/LayoutPasses.h.inc"
 
 /// Refuses strides that make elements overlap, and adds to `needed` what the
 /// arguments must satisfy so that they do not.
@@ -35,17 +32,14 @@ static LogicalResult checkStrides(KernelSets &sets, VariableOp array,
   return success();
 }
 
-LogicalResult tagArrayAxes(KernelOp kernel,
-                           const TagArrayAxesOptions &options) {
-  auto arrays = requireVariables(kernel, "ary-names", options.aryNames);
-  if (failed(arrays))
-    return failure();
+static LogicalResult setLayouts(KernelOp kernel, ArrayRef<VariableOp> arrays,
+                                ArrayRef<std::string> tags) {
   KernelNames names(kernel);
   KernelSets sets(kernel);
   isl::Set needed = sets.universe();
   SmallVector<Layout, 1> layouts;
-  for (VariableOp array : *arrays) {
-    FailureOr<Layout> layout = layoutFromTags(array, names, options.dimTags);
+  for (VariableOp array : arrays) {
+    FailureOr<Layout> layout = layoutFromTags(array, names, tags);
     if (failed(layout) || failed(checkSize(array, *layout)) ||
         failed(checkStrides(sets, array, *layout, needed)))
       return failure();
@@ -61,7 +55,8 @@ LogicalResult tagArrayAxes(KernelOp kernel,
     OpBuilder builder = Additions(kernel).declare();
     sets.createAssumption(builder, kernel.getLoc(), needed);
   }
-  for (auto [array, layout] : llvm::zip(*arrays, layouts)) {
+  for (auto [position, layout] : llvm::enumerate(layouts)) {
+    VariableOp array = arrays[position];
     if (layout.getStrides() != array.getLayout().getStrides())
       removeLinearAccesses(array);
     array.setLayout(layout);
@@ -69,18 +64,20 @@ LogicalResult tagArrayAxes(KernelOp kernel,
   return success();
 }
 
-namespace {
-struct TagArrayAxesPass : KernelPass<impl::TagArrayAxesBase<TagArrayAxesPass>> {
-  using KernelPass::KernelPass;
+LogicalResult tagArrayAxes(Transaction &edit, ArrayRef<VariableOp> arrays,
+                           ArrayRef<std::string> tags) {
+  return edit.rewrite("tag-array-axes", [&] {
+    return setLayouts(edit.getKernel(), arrays, tags);
+  });
+}
 
-  bool appliesTo(KernelOp kernel) override {
-    return hasVariables(kernel, aryNames);
-  }
-  LogicalResult transform(KernelOp kernel) override {
-    return tagArrayAxes(kernel,
-                        {llvm::to_vector(aryNames), llvm::to_vector(dimTags)});
-  }
-};
-} // namespace
+const Transformation TagArrayAxesTransformation = {
+    [](Transaction &edit, Arguments &arguments) -> LogicalResult {
+      auto arrays = arguments.variables("ary-names");
+      return arguments ? LogicalResult(tagArrayAxes(
+                             edit, arrays, arguments.texts("dim-tags")))
+                       : failure();
+    },
+    [](Arguments &arguments) { return arguments.hasVariables("ary-names"); }};
 
 } // namespace mlir::loopy

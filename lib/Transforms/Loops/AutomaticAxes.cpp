@@ -1,8 +1,8 @@
 // Chooses local axes for inames that are tagged `l.auto`.
 
 #include "LoopyDialect/Transforms/AutomaticAxes.h"
+#include "LoopyDialect/Analysis/LoopSurvey.h"
 #include "LoopyDialect/Transforms/Inames.h"
-#include "LoopyDialect/Transforms/Legality.h"
 
 #include <map>
 
@@ -29,17 +29,14 @@ class AxisAssigner {
 public:
   explicit AxisAssigner(KernelOp kernel);
 
-  /// Whether two instructions share an automatic iname. A sequential part of it
-  /// would then interleave them.
-  bool hasSharedIname() const;
-  LogicalResult run(FormerInames &former);
+  LogicalResult run(Changes &changes);
 
 private:
   /// The extent of each local axis of a launch, where it is constant.
   using Group = std::map<unsigned, std::optional<int64_t>>;
 
   SmallVector<Value> rankByStride(InstructionOp instruction);
-  LogicalResult assign(Value iname, const Group &group, FormerInames &former);
+  LogicalResult assign(Value iname, const Group &group, Changes &changes);
 
   KernelSets sets;
   KernelNames names;
@@ -70,11 +67,6 @@ AxisAssigner::AxisAssigner(KernelOp kernel)
     }
 }
 
-bool AxisAssigner::hasSharedIname() const {
-  return llvm::any_of(users,
-                      [](auto &entry) { return entry.second.size() > 1; });
-}
-
 /// The automatic inames of `instruction`, smallest stride first. Strides in
 /// other memory decide only where those in global memory do not.
 SmallVector<Value> AxisAssigner::rankByStride(InstructionOp instruction) {
@@ -96,7 +88,7 @@ SmallVector<Value> AxisAssigner::rankByStride(InstructionOp instruction) {
 }
 
 LogicalResult AxisAssigner::assign(Value iname, const Group &group,
-                                   FormerInames &former) {
+                                   Changes &changes) {
   auto free = llvm::find_if(group, [&](auto &axis) {
     return llvm::none_of(users[iname], [&](InstructionOp user) {
       return usesAxis(user, axis.first);
@@ -112,24 +104,21 @@ LogicalResult AxisAssigner::assign(Value iname, const Group &group,
     std::string name = nameOf(iname).str();
     std::string outer = names.freshName(name + "_outer");
     std::string inner = names.freshName(name + "_inner");
-    FailureOr<SplitLoops> loops = splitLoop(sets, iname, *extent, outer, inner);
+    FailureOr<Halves> loops =
+        splitLoop(sets, changes, iname, *extent, outer, inner);
     if (failed(loops))
       return failure();
-    former.push_back({name,
-                      getAffineSymbolExpr(0, context) * *extent +
-                          getAffineSymbolExpr(1, context),
-                      {outer, inner}});
     iname = loops->inner;
   }
   asIname(iname).setTagAttr(TagAttr::get(context, TagKind::Local, axis));
   return success();
 }
 
-LogicalResult AxisAssigner::run(FormerInames &former) {
+LogicalResult AxisAssigner::run(Changes &changes) {
   for (InstructionOp instruction : pending) {
     const Group &group = groups[launches[instruction]];
     for (Value iname : rankByStride(instruction))
-      if (failed(assign(iname, group, former)))
+      if (failed(assign(iname, group, changes)))
         return failure();
     for (auto &[axis, extent] : group)
       if (!usesAxis(instruction, axis))
@@ -144,13 +133,13 @@ LogicalResult AxisAssigner::run(FormerInames &former) {
 LogicalResult assignAutomaticAxes(KernelOp kernel) {
   if (llvm::none_of(kernel.getOps<InameOp>(), isAutomatic))
     return success();
-  AxisAssigner assigner(kernel);
-  auto run = [&](FormerInames &former) { return assigner.run(former); };
-  FormerInames unchecked;
-  return assigner.hasSharedIname()
-             ? editKeepingOrder(kernel,
-                                "fitting the l.auto inames to the group", run)
-             : run(unchecked);
+  Transaction edit(kernel);
+  auto assign = [&](Changes &changes) {
+    return AxisAssigner(kernel).run(changes);
+  };
+  if (failed(edit.apply("", "fitting the l.auto inames to the group", assign)))
+    return failure();
+  return edit.commit();
 }
 
 } // namespace mlir::loopy

@@ -4,16 +4,11 @@
 // size`, and starts at `outer * (size / count) + min(outer, size % count)`.
 
 #include "Halves.h"
-#include "LoopyDialect/Analysis/Checks.h"
+#include "LoopyDialect/Analysis/LoopSurvey.h"
 #include "LoopyDialect/Analysis/SetExpressions.h"
-#include "LoopyDialect/Transforms/KernelPass.h"
-#include "Parallelism.h"
 #include "Within.h"
 
 namespace mlir::loopy {
-
-#define GEN_PASS_DEF_CHUNKINAME
-#include "LoopyDialect/Transforms/LoopPasses.h.inc"
 
 using isl::own;
 
@@ -29,29 +24,18 @@ static bool isBox(KernelSets &sets, Value iname, const isl::PwAff &first,
          llvm::count_if(iname.getUsers(), llvm::IsaPred<DomainOp>) == 1;
 }
 
-/// The subscripts are about to stop being affine, so the races of a chunked
-/// loop are decided here. Gives whether its iterations are independent.
-static FailureOr<bool> checkIndependence(KernelOp kernel, Value iname,
-                                         const ChunkInameOptions &options) {
+/// The subscripts are about to stop being affine, so this is the last time to
+/// check their bounds, and to tell whether the iterations are independent.
+static FailureOr<bool> examine(KernelOp kernel, Value iname) {
   std::unique_ptr<LoopSurvey> survey = LoopSurvey::create(kernel);
-  if (!survey)
+  if (!survey || failed(survey->checkBounds()))
     return failure();
-  std::optional<Conflict> conflict =
-      survey->findCarried(survey->names.findIname(nameOf(iname)), {});
-  if (!conflict)
-    return true;
-  TagAttr tag = TagAttr::fromString(kernel.getContext(), options.outerTag);
-  if (!tag || tag.getKind() != TagKind::Group || !conflict->pairs.isExact ||
-      areExempt(conflict->first, conflict->second))
-    return false;
-  return survey->flow.refuseReversal(
-      "running the chunks of '" + options.iname + "' in parallel",
-      conflict->first, conflict->second, conflict->pairs);
+  return !survey->findCarried(survey->names.findIname(nameOf(iname)), {});
 }
 
-static FailureOr<SplitLoops> chunkLoop(KernelSets &sets, Value iname,
-                                       const ChunkInameOptions &options,
-                                       ArrayRef<std::string> names) {
+static FailureOr<Halves> chunkLoop(KernelSets &sets, Changes &changes,
+                                   Value iname, int64_t count,
+                                   ArrayRef<std::string> names) {
   KernelOp kernel = sets.getKernel();
   isl::Set known = sets.assumptions();
   isl::Set range = isl::toDimensions(
@@ -65,16 +49,14 @@ static FailureOr<SplitLoops> chunkLoop(KernelSets &sets, Value iname,
     last = sets.constant(*isl::toInteger(last));
   } else if (!isBox(sets, iname, first, last)) {
     InFlightDiagnostic error = emitError(kernel.getLoc());
-    error << "cannot chunk '" << options.iname
+    error << "cannot chunk '" << nameOf(iname).rtrim('\'')
           << "': its range is no interval that stands apart from other inames";
     error.attachNote() << "--split-iname takes any domain";
     return error;
-  } else if (failed(isIndependent =
-                        checkIndependence(kernel, iname, options))) {
+  } else if (failed(isIndependent = examine(kernel, iname))) {
     return failure();
   }
 
-  int64_t count = options.numChunks;
   isl::PwAff size = last - first + sets.constant(1);
   isl::PwAff quotient = isl::floorDiv(size, count);
   isl::PwAff remainder = size - quotient * count;
@@ -108,39 +90,38 @@ static FailureOr<SplitLoops> chunkLoop(KernelSets &sets, Value iname,
       sum = arith::AddIOp::create(builder, loc, sum, term);
     return sum;
   };
+  changes.split(iname, halves, isConstant ? first + position : isl::PwAff());
   if (failed(replaceLoops(sets, iname, halves, relation, build)))
     return failure();
-  if (*isIndependent)
+  if (!isConstant)
     for (Value half : halves)
-      asIname(half)->setAttr(independentMark, UnitAttr::get(half.getContext()));
-  return SplitLoops{asIname(halves[0]), asIname(halves[1])};
+      asIname(half)->setAttr(*isIndependent ? independentMark : dependentMark,
+                             UnitAttr::get(half.getContext()));
+  return Halves{asIname(halves[0]), asIname(halves[1])};
 }
 
-LogicalResult chunkIname(KernelOp kernel, const ChunkInameOptions &options) {
-  if (failed(checkSize(kernel, "num-chunks", options.numChunks)))
+FailureOr<Halves> chunkIname(Transaction &edit, Value iname, int64_t count,
+                             const Division &how) {
+  if (failed(checkSize(edit.getKernel(), "num-chunks", count)))
     return failure();
-  return divideIname(
-      kernel, HalvesOptions(options),
-      [&](KernelSets &sets, Value iname, StringRef outer, StringRef inner) {
-        return chunkLoop(sets, iname, options, {outer.str(), inner.str()});
-      });
+  return divideIname(edit, "chunk-iname", iname, how,
+                     [&](KernelSets &sets, Changes &changes, Value part,
+                         StringRef outer, StringRef inner) {
+                       return chunkLoop(sets, changes, part, count,
+                                        {outer.str(), inner.str()});
+                     });
 }
 
-namespace {
+const Transformation ChunkInameTransformation = {
+    [](Transaction &edit, Arguments &arguments) -> LogicalResult {
+      InameOp iname = arguments.iname("iname");
+      int64_t count = arguments.number("num-chunks");
+      Division how = readDivision(arguments);
+      return arguments ? LogicalResult(chunkIname(edit, iname, count, how))
+                       : failure();
+    },
+    [](Arguments &arguments) {
+      return arguments.hasInames("iname") && arguments.hasMatch("within");
+    }};
 
-struct ChunkInamePass : KernelPass<impl::ChunkInameBase<ChunkInamePass>> {
-  using KernelPass::KernelPass;
-
-  bool appliesTo(KernelOp op) override {
-    return hasInames(op, iname.getValue()) && hasMatch(op, within);
-  }
-
-  LogicalResult transform(KernelOp op) override {
-    return chunkIname(op, {iname, numChunks, outerIname, innerIname, outerTag,
-                           innerTag, llvm::to_vector(slabs), doTaggedCheck,
-                           within});
-  }
-};
-
-} // namespace
 } // namespace mlir::loopy

@@ -53,8 +53,12 @@ static FailureOr<SmallVector<Value>>
 createCopies(KernelSets &sets, ValueRange inames, ArrayRef<std::string> names,
              SetVector<Value> loops, IRMapping &mapping) {
   SmallVector<Value> copies;
-  for (auto [iname, name] : llvm::zip_equal(inames, names))
+  for (auto [iname, name] : llvm::zip_equal(inames, names)) {
     copies.push_back(createInames(iname, name).front());
+    for (StringRef mark : {independentMark, dependentMark})
+      if (Attribute value = asIname(iname)->getDiscardableAttr(mark))
+        asIname(copies.back())->setDiscardableAttr(mark, value);
+  }
   mapping.map(inames, copies);
 
   loops.insert_range(inames);

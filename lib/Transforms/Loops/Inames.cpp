@@ -9,29 +9,6 @@ namespace mlir::loopy {
 
 using isl::own;
 
-FailureOr<SmallVector<Value>>
-requireInames(KernelOp kernel, ArrayRef<std::string> names, StringRef option) {
-  if (names.empty())
-    return emitError(kernel.getLoc()) << "'" << option << "' names no iname";
-  KernelNames known(kernel);
-  SetVector<Value> inames;
-  for (const std::string &name : names) {
-    InameOp iname = known.requireIname(name);
-    if (!iname)
-      return failure();
-    if (!inames.insert(iname))
-      return emitError(kernel.getLoc())
-             << "'" << option << "' lists the iname '" << name << "' twice";
-  }
-  return llvm::to_vector(inames);
-}
-
-bool hasInames(KernelOp kernel, ArrayRef<std::string> names) {
-  KernelNames known(kernel);
-  return llvm::all_of(names,
-                      [&](StringRef name) { return known.findIname(name); });
-}
-
 VariableOp requireParameter(KernelOp kernel, const KernelNames &names,
                             StringRef name) {
   VariableOp variable = names.findVariable(name);
@@ -43,6 +20,13 @@ VariableOp requireParameter(KernelOp kernel, const KernelNames &names,
   emitError(kernel.getLoc())
       << "'" << name.str() << "' is no integer scalar argument";
   return {};
+}
+
+bool hasScalarArgument(KernelOp kernel, StringRef name) {
+  return !kernel.getFunction() &&
+         llvm::any_of(kernel.getOps<VariableOp>(), [&](VariableOp variable) {
+           return variable.isScalarArgument() && variable.getName() == name;
+         });
 }
 
 bool isCalled(KernelOp kernel) {
@@ -140,18 +124,19 @@ std::optional<int64_t> constantLength(KernelSets &sets, Value iname) {
   return span + 1;
 }
 
-DenseMap<Operation *, unsigned> numberLaunches(KernelSets &sets) {
-  DenseMap<Operation *, unsigned> launches;
-  for (InstructionOp instruction : sets.getOrder().getSorted()) {
-    unsigned number = 0;
-    for (Value earlier : instruction.getAfter()) {
-      BarrierOp barrier = asInstruction(earlier).getBarrier();
-      number = std::max(number, launches.lookup(earlier.getDefiningOp()) +
-                                    (barrier && barrier.isGlobal()));
-    }
-    launches[instruction] = number;
-  }
-  return launches;
+TagAttr tagWithoutLanes(InameOp iname) {
+  if (iname.hasTag(TagKind::IlpSeq))
+    return {};
+  return iname.isLane() ? TagAttr::get(iname.getContext(), TagKind::Unroll, 0)
+                        : iname.getTagAttr();
+}
+
+LogicalResult checkSize(KernelOp kernel, StringRef option, int64_t size) {
+  if (size >= 1 && size <= INT32_MAX)
+    return success();
+  return emitError(kernel.getLoc())
+         << "'" << option << "' must be between 1 and " << INT32_MAX
+         << ", but is " << size;
 }
 
 } // namespace mlir::loopy

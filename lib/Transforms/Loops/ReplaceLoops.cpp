@@ -1,6 +1,5 @@
 // Replaces inames by others everywhere, or erases them.
 
-#include "LoopyDialect/Analysis/Checks.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Dialect/Rules.h"
 #include "LoopyDialect/Transforms/Inames.h"
@@ -40,7 +39,7 @@ static void apply(KernelSets &sets, ArrayRef<DomainEdit> edits) {
     if (DomainOp domain =
             sets.replaceDomain(edit.domain, edit.inames, edit.set);
         edit.inames.empty())
-      domain.erase();
+      eraseDeclaration(domain);
 }
 
 /// With one home, the new inames take the place of the old ones in it.
@@ -109,7 +108,7 @@ LogicalResult replaceLoops(KernelSets &sets, ValueRange from, ValueRange to,
                            const isl::Set &relation, FormerValue build) {
   auto eraseNew = [&] {
     for (Value iname : to)
-      iname.getDefiningOp()->erase();
+      eraseDeclaration(iname.getDefiningOp());
     return failure();
   };
   if (failed(checkSweeps(sets, from, to, relation)))
@@ -151,13 +150,14 @@ LogicalResult replaceLoops(KernelSets &sets, ValueRange from, ValueRange to,
           return build(builder, loc, position);
         });
     replaceLoopUses(iname, to);
-    iname.getDefiningOp()->erase();
+    eraseDeclaration(iname.getDefiningOp());
   }
   return success();
 }
 
-FailureOr<SplitLoops> splitLoop(KernelSets &sets, Value iname, int64_t length,
-                                StringRef outerName, StringRef innerName) {
+FailureOr<Halves> splitLoop(KernelSets &sets, Changes &changes, Value iname,
+                            int64_t length, StringRef outerName,
+                            StringRef innerName) {
   SmallVector<Value> halves =
       createInames(iname, {outerName.str(), innerName.str()});
   Value outer = halves[0], inner = halves[1];
@@ -170,12 +170,14 @@ FailureOr<SplitLoops> splitLoop(KernelSets &sets, Value iname, int64_t length,
     Value start = arith::MulIOp::create(builder, loc, outer, step);
     return arith::AddIOp::create(builder, loc, inner, start);
   };
-  if (Attribute mark = asIname(iname)->getDiscardableAttr(independentMark))
-    for (Value half : halves)
-      asIname(half)->setDiscardableAttr(independentMark, mark);
+  for (StringRef name : {independentMark, dependentMark})
+    if (Attribute mark = asIname(iname)->getDiscardableAttr(name))
+      for (Value half : halves)
+        asIname(half)->setDiscardableAttr(name, mark);
+  changes.split(iname, halves, sets.of(outer) * length + sets.of(inner));
   if (failed(replaceLoops(sets, iname, halves, relation, build)))
     return failure();
-  return SplitLoops{asIname(outer), asIname(inner)};
+  return Halves{asIname(outer), asIname(inner)};
 }
 
 /// The inames that instructions run over, or that bound those.
@@ -228,11 +230,11 @@ LogicalResult eraseUnusedInames(KernelSets &sets, ValueRange candidates) {
   apply(sets, edits);
   for (Value iname : unused) {
     replaceLoopUses(iname, {});
-    iname.getDefiningOp()->erase();
+    eraseDeclaration(iname.getDefiningOp());
   }
   for (PriorityOp priority : sets.getKernel().list<PriorityOp>())
     if (!unused.empty() && priority.getInames().size() < 2)
-      priority.erase();
+      eraseDeclaration(priority);
   return success();
 }
 

@@ -1,46 +1,46 @@
 // --split-iname: replaces a loop by an outer one and one of fixed length.
 
 #include "Halves.h"
-#include "LoopyDialect/Transforms/KernelPass.h"
-#include "LoopyDialect/Transforms/LoopPasses.h"
-#include "Parallelism.h"
-#include "Within.h"
+#include "LoopyDialect/Scheduler/Parallelism.h"
 
 namespace mlir::loopy {
 
-#define GEN_PASS_DEF_SPLITINAME
-#include "LoopyDialect/Transforms/LoopPasses.h.inc"
-
-LogicalResult splitIname(KernelOp kernel, const SplitInameOptions &options) {
-  if ((options.innerLength || !options.iname.empty()) &&
-      failed(checkSize(kernel, "inner-length", options.innerLength)))
+FailureOr<Halves> splitIname(Transaction &edit, Value iname,
+                             int64_t innerLength, const Division &how) {
+  if (failed(checkSize(edit.getKernel(), "inner-length", innerLength)))
     return failure();
-  if (options.iname.empty())
-    return splitParallelIname(kernel, options);
-  return divideIname(
-      kernel, HalvesOptions(options),
-      [&](KernelSets &sets, Value iname, StringRef outer, StringRef inner) {
-        return splitLoop(sets, iname, options.innerLength, outer, inner);
-      });
+  return divideIname(edit, "split-iname", iname, how,
+                     [&](KernelSets &sets, Changes &changes, Value part,
+                         StringRef outer, StringRef inner) {
+                       return splitLoop(sets, changes, part, innerLength, outer,
+                                        inner);
+                     });
 }
 
-namespace {
+static LogicalResult splitAnyIname(Transaction &edit, Arguments &arguments) {
+  for (StringRef flag : {"within", "outer-tag", "inner-tag", "outer-iname",
+                         "inner-iname", "slabs"})
+    if (!arguments.items(flag).empty())
+      return arguments.reject()
+             << "without 'iname', --split-iname takes only 'inner-length'";
+  int64_t length = arguments.number("inner-length");
+  return arguments ? splitParallelIname(edit, length) : failure();
+}
 
-struct SplitInamePass : KernelPass<impl::SplitInameBase<SplitInamePass>> {
-  using KernelPass::KernelPass;
+const Transformation SplitInameTransformation = {
+    [](Transaction &edit, Arguments &arguments) -> LogicalResult {
+      if (arguments.text("iname").empty())
+        return splitAnyIname(edit, arguments);
+      InameOp iname = arguments.iname("iname");
+      int64_t length = arguments.number("inner-length");
+      Division how = readDivision(arguments);
+      return arguments ? LogicalResult(splitIname(edit, iname, length, how))
+                       : failure();
+    },
+    [](Arguments &arguments) {
+      if (arguments.text("iname").empty())
+        return !arguments.getKernel().getFunction();
+      return arguments.hasInames("iname") && arguments.hasMatch("within");
+    }};
 
-  bool appliesTo(KernelOp op) override {
-    if (iname.empty())
-      return !op.getFunction();
-    return hasInames(op, iname.getValue()) && hasMatch(op, within);
-  }
-
-  LogicalResult transform(KernelOp op) override {
-    return splitIname(op, {iname, innerLength, outerIname, innerIname, outerTag,
-                           innerTag, llvm::to_vector(slabs), doTaggedCheck,
-                           within});
-  }
-};
-
-} // namespace
 } // namespace mlir::loopy

@@ -1,58 +1,18 @@
 // --tag-inames and --untag-inames: say how loops are carried out.
 
 #include "LoopyDialect/Analysis/Match.h"
-#include "LoopyDialect/Transforms/Inames.h"
-#include "LoopyDialect/Transforms/KernelPass.h"
-#include "LoopyDialect/Transforms/LoopPasses.h"
+#include "LoopyDialect/Transforms/Loops.h"
+#include "LoopyDialect/Transforms/Transformation.h"
 
 namespace mlir::loopy {
 
-#define GEN_PASS_DEF_TAGINAMES
-#define GEN_PASS_DEF_UNTAGINAMES
-#include "LoopyDialect/Transforms/LoopPasses.h.inc"
+using Tags = SmallVector<std::pair<Value, Tag>>;
 
-static TagAttr firstUnusedAxis(KernelOp kernel, TagKind kind) {
-  DenseSet<Attribute> used;
-  for (InameOp iname : kernel.getOps<InameOp>())
-    used.insert(iname.getTagAttr());
-  unsigned axis = 0;
-  while (used.contains(TagAttr::get(kernel.getContext(), kind, axis)))
-    ++axis;
-  return TagAttr::get(kernel.getContext(), kind, axis);
-}
-
-FailureOr<TagAttr> parseInameTag(KernelOp kernel, StringRef text) {
-  if (text.empty() || text == "for")
-    return TagAttr();
-  if (text.consume_front("like.")) {
-    if (InameOp model = KernelNames(kernel).requireIname(text))
-      return model.getTagAttr();
-    return failure();
-  }
-  if (text == "unused.g" || text == "unused.l")
-    return firstUnusedAxis(kernel, text.ends_with("g") ? TagKind::Group
-                                                       : TagKind::Local);
-  if (TagAttr tag = TagAttr::fromString(kernel.getContext(), text))
-    return tag;
-  InFlightDiagnostic error = emitError(kernel.getLoc());
-  error << "unknown iname tag '" << text << "'";
-  error.attachNote() << "the tags are g.N, l.N, l.auto, unr, unr_hint, "
-                        "unr_hint.N, ilp, ilp.seq, vec, ord, for, like.INAME, "
-                        "unused.g and unused.l";
-  return error;
-}
-
-static SmallVector<InameOp> matchInames(KernelOp kernel, StringRef pattern) {
-  return llvm::filter_to_vector(kernel.getOps<InameOp>(), [&](InameOp iname) {
-    return matchesGlob(pattern, iname.getName());
-  });
-}
-
-static LogicalResult setTag(KernelOp kernel, InameOp iname, TagAttr tag,
+static LogicalResult setTag(Transaction &edit, InameOp iname, TagAttr tag,
                             bool force) {
   TagAttr old = iname.getTagAttr();
   if (old && old != tag && !force && !iname.hasTag(TagKind::LocalAuto)) {
-    InFlightDiagnostic error = emitError(kernel.getLoc());
+    InFlightDiagnostic error = edit.emitError();
     error << "the iname '" << iname.getName() << "' is already tagged "
           << old.str();
     error.attachNote() << "the option 'force' replaces the tag";
@@ -62,93 +22,91 @@ static LogicalResult setTag(KernelOp kernel, InameOp iname, TagAttr tag,
   return success();
 }
 
-static LogicalResult applyPair(KernelOp kernel, StringRef pair,
-                               const TagInamesOptions &options) {
-  auto [pattern, text] = pair.split(':');
-  if (pattern.trim().empty() || text.trim().empty())
-    return emitError(kernel.getLoc())
-           << "expected INAME:TAG, but found '" << pair << "'";
-  SmallVector<InameOp> inames = matchInames(kernel, pattern.trim());
-  if (inames.empty() && !options.ignoreNonexistent)
-    return success(bool(KernelNames(kernel).requireIname(pattern.trim())));
-  FailureOr<TagAttr> tag = parseInameTag(kernel, text.trim());
-  return success(succeeded(tag) && llvm::all_of(inames, [&](InameOp iname) {
-                   return succeeded(setTag(kernel, iname, *tag, options.force));
-                 }));
+static LogicalResult setTags(Transaction &edit, StringRef pass, StringRef verb,
+                             ArrayRef<std::pair<Value, Tag>> tags, bool force) {
+  auto inames = llvm::to_vector(llvm::make_first_range(tags));
+  return edit.apply(pass, verb + " " + quotedNames(inames), [&](Changes &) {
+    return success(llvm::all_of(tags, [&](auto pair) {
+      return succeeded(setTag(edit, asIname(pair.first),
+                              pair.second.get(edit.getContext()), force));
+    }));
+  });
 }
 
-LogicalResult tagInames(KernelOp kernel, const TagInamesOptions &options) {
-  if (options.tags.empty())
-    return emitError(kernel.getLoc()) << "'tags' names no iname";
-  SmallVector<InameOp> inames = kernel.list<InameOp>();
-  auto formerTags =
-      llvm::map_to_vector(inames, [](InameOp op) { return op.getTagAttr(); });
-  if (llvm::all_of(options.tags, [&](StringRef pair) {
-        return succeeded(applyPair(kernel, pair, options));
-      }))
-    return success();
-  for (auto [iname, tag] : llvm::zip(inames, formerTags))
-    iname.setTagAttr(tag);
-  return failure();
+LogicalResult tagInames(Transaction &edit, ArrayRef<std::pair<Value, Tag>> tags,
+                        bool force) {
+  return setTags(edit, "tag-inames", "tagging", tags, force);
 }
 
-LogicalResult untagInames(KernelOp kernel, const UntagInamesOptions &options) {
-  if (options.iname.empty())
-    return emitError(kernel.getLoc()) << "'iname' names no iname";
-  auto pairs = llvm::map_to_vector(
-      options.iname, [](const std::string &name) { return name + ":for"; });
-  return tagInames(kernel, {pairs, /*force=*/true});
+LogicalResult untagInames(Transaction &edit, ValueRange inames) {
+  Tags none;
+  for (Value iname : inames)
+    none.emplace_back(iname, Tag());
+  return setTags(edit, "untag-inames", "untagging", none, /*force=*/true);
 }
 
-namespace {
+/// The inames that the glob before any colon in `entry` matches.
+static SmallVector<Value> matchInames(KernelOp kernel, StringRef entry) {
+  SmallVector<Value> inames;
+  for (InameOp iname : kernel.getOps<InameOp>())
+    if (matchesGlob(entry.split(':').first.trim(), iname.getName()))
+      inames.push_back(iname);
+  return inames;
+}
 
-/// A pass over a list of inames, of which each kernel may have only some.
-template <typename Base>
-struct InameListPass : KernelPass<Base> {
-  using KernelPass<Base>::KernelPass;
+static bool hasIname(KernelOp kernel, StringRef entry) {
+  return !matchInames(kernel, entry).empty();
+}
 
-  static bool hasIname(KernelOp op, StringRef entry) {
-    return !matchInames(op, entry.split(':').first.trim()).empty();
+/// Calls `visit` with each entry of the list `flag` and the inames it names.
+static LogicalResult
+forEachEntry(Arguments &arguments, StringRef flag,
+             function_ref<void(StringRef entry, ValueRange inames)> visit) {
+  if (arguments.items(flag).empty())
+    return arguments.reject() << "'" << flag << "' names no iname";
+  for (const Arguments::Item &item : arguments.ownItems(flag, hasIname)) {
+    auto given = dyn_cast_if_present<InameOp>(item.part);
+    SmallVector<Value> inames =
+        given ? SmallVector<Value>{given}
+              : matchInames(arguments.getKernel(), item.text);
+    StringRef pattern = StringRef(item.text).split(':').first.trim();
+    if (inames.empty() && !pattern.empty() &&
+        !arguments.truth("ignore-nonexistent"))
+      return success(bool(arguments.getNames().requireIname(pattern)));
+    visit(item.text, inames);
+    if (!arguments)
+      return failure();
   }
+  return success();
+}
 
-  static bool hasAny(KernelOp op, ArrayRef<std::string> entries) {
-    return llvm::any_of(entries,
-                        [&](StringRef entry) { return hasIname(op, entry); });
-  }
+const Transformation TagInamesTransformation = {
+    [](Transaction &edit, Arguments &arguments) {
+      Tags tags;
+      auto read = [&](StringRef pair, ValueRange inames) {
+        auto [pattern, text] = pair.split(':');
+        if (pattern.trim().empty() || text.trim().empty())
+          arguments.reject()
+              << "expected INAME:TAG, but found '" << pair.str() << "'";
+        Tag tag = arguments.parseTag(text.trim(), tags);
+        for (Value iname : inames)
+          tags.emplace_back(iname, tag);
+      };
+      return success(
+          succeeded(forEachEntry(arguments, "tags", read)) &&
+          succeeded(tagInames(edit, tags, arguments.truth("force"))));
+    },
+    [](Arguments &arguments) { return arguments.hasSome("tags", hasIname); }};
 
-  /// `entries` without those that are meant for other kernels.
-  SmallVector<std::string> entriesFor(KernelOp op,
-                                      ArrayRef<std::string> entries) {
-    if (!this->kernel.empty() || !hasAny(op, entries))
-      return llvm::to_vector(entries);
-    return llvm::filter_to_vector(entries, [&](StringRef entry) {
-      return hasIname(op, entry) ||
-             llvm::none_of(
-                 op->getBlock()->getOps<KernelOp>(),
-                 [&](KernelOp other) { return hasIname(other, entry); });
-    });
-  }
-};
+const Transformation UntagInamesTransformation = {
+    [](Transaction &edit, Arguments &arguments) {
+      SmallVector<Value> all;
+      auto read = [&](StringRef, ValueRange inames) {
+        llvm::append_range(all, inames);
+      };
+      return success(succeeded(forEachEntry(arguments, "iname", read)) &&
+                     succeeded(untagInames(edit, all)));
+    },
+    [](Arguments &arguments) { return arguments.hasSome("iname", hasIname); }};
 
-struct TagInamesPass : InameListPass<impl::TagInamesBase<TagInamesPass>> {
-  using InameListPass::InameListPass;
-
-  bool appliesTo(KernelOp op) override { return hasAny(op, *tags); }
-
-  LogicalResult transform(KernelOp op) override {
-    return tagInames(op, {entriesFor(op, *tags), force, ignoreNonexistent});
-  }
-};
-
-struct UntagInamesPass : InameListPass<impl::UntagInamesBase<UntagInamesPass>> {
-  using InameListPass::InameListPass;
-
-  bool appliesTo(KernelOp op) override { return hasAny(op, *iname); }
-
-  LogicalResult transform(KernelOp op) override {
-    return untagInames(op, {entriesFor(op, *iname)});
-  }
-};
-
-} // namespace
 } // namespace mlir::loopy

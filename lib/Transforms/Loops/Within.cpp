@@ -1,60 +1,53 @@
 // Applies an edit of inames to some instructions only.
 
 #include "Within.h"
-#include "LoopyDialect/Analysis/Match.h"
 #include "LoopyDialect/Dialect/Editing.h"
 
 namespace mlir::loopy {
 
 FailureOr<LoopUsers> findLoopUsers(KernelOp kernel, ValueRange inames,
-                                   StringRef within) {
-  auto selected = selectInstructions(kernel, within);
-  if (failed(selected))
-    return failure();
-  DenseSet<Operation *> isMatched(selected->begin(), selected->end());
+                                   ArrayRef<InstructionOp> within) {
+  DenseSet<InstructionOp> chosen(llvm::from_range, within);
   LoopUsers users;
   for (InstructionOp instruction : kernel.getOps<InstructionOp>()) {
     SetVector<Value> loops = loopsOf(instruction);
     if (llvm::any_of(inames, [&](Value v) { return loops.contains(v); }))
-      (isMatched.contains(instruction) ? users.matched : users.others)
+      (within.empty() || chosen.contains(instruction) ? users.matched
+                                                      : users.others)
           .push_back(instruction);
   }
-  if (users.matched.empty() && !within.trim().empty())
+  if (users.matched.empty() && !within.empty())
     return emitError(kernel.getLoc())
-           << "no instruction that matches '" << within << "' runs over "
+           << "no instruction that 'within' matches runs over "
            << quotedNames(inames);
   return users;
 }
 
-void pinNesting(KernelSets &sets, const LoopUsers &users) {
-  LoopNesting nesting(sets);
-  for (ArrayRef<InstructionOp> list : {users.matched, users.others})
-    for (InstructionOp instruction : list)
-      instruction.getWithinMutable().assign(
-          nesting.sort(instruction.getWithin()));
+void forgetIndependence(Value iname) {
+  if (asIname(iname)->removeDiscardableAttr(independentMark))
+    asIname(iname)->setDiscardableAttr(dependentMark,
+                                       UnitAttr::get(iname.getContext()));
 }
 
-LogicalResult repeatInLoop(KernelOp kernel,
-                           ArrayRef<InstructionOp> instructions, Value iname,
+LogicalResult repeatInLoop(ArrayRef<InstructionOp> instructions, Value iname,
                            const Twine &action) {
-  LoopUsers users = *findLoopUsers(kernel, iname, "");
+  KernelSets sets(asIname(iname).getParentOp());
   for (InstructionOp instruction : instructions) {
     if (instruction.isWithin(iname))
       continue;
+    auto refuse = [&] {
+      return emitError(instruction.getLoc()) << action << " is not possible: '"
+                                             << instruction.getName() << "' ";
+    };
     if (loopsOf(instruction).contains(iname))
-      return emitError(instruction.getLoc())
-             << action << " is not possible: '" << instruction.getName()
-             << "' reduces over or sweeps '" << nameOf(iname) << "'";
-    users.others.push_back(instruction);
-  }
-  if (failed(checkRepeatable(kernel, users.others, iname, action)))
-    return failure();
-  if (asIname(iname).isSequential()) {
-    KernelSets sets(kernel);
-    pinNesting(sets, users);
-  }
-  for (InstructionOp instruction : users.others)
+      return refuse() << "reduces over or sweeps '" << nameOf(iname) << "'";
+    for (Value bound : sets.dataParameters(iname))
+      if (writtenVariables(instruction).contains(bound))
+        return refuse() << "writes '" << nameOf(bound) << "', which bounds '"
+                        << nameOf(iname) << "'";
     instruction.addIname(iname);
+    forgetIndependence(iname);
+  }
   return success();
 }
 
@@ -71,35 +64,32 @@ static void copyAnnotations(KernelOp kernel, ValueRange inames,
       OpBuilder(priority).clone(*priority, mapping);
 }
 
-LogicalResult editLoopsWithin(KernelOp kernel, ValueRange inames,
-                              StringRef within, const Twine &action,
-                              LoopEdit edit) {
-  KernelSets sets(kernel);
-  if (within.empty())
-    return edit(sets, inames);
-  FailureOr<LoopUsers> users = findLoopUsers(kernel, inames, within);
-  if (failed(users))
+LogicalResult editLoopsWithin(Transaction &edit, StringRef pass,
+                              ValueRange inames, ArrayRef<InstructionOp> within,
+                              const Twine &action,
+                              function_ref<LogicalResult(ValueRange)> steps) {
+  KernelOp kernel = edit.getKernel();
+  FailureOr<LoopUsers> users = LoopUsers();
+  if (!within.empty() && failed(users = findLoopUsers(kernel, inames, within)))
     return failure();
-  if (users->others.empty())
-    return edit(sets, inames);
-
   // No name that a user can choose has a prime.
   auto names = llvm::map_to_vector(
       inames, [](Value iname) { return nameOf(iname).str() + "'"; });
-  FailureOr<SmallVector<Value>> copies;
-  auto separate = [&](FormerInames &former) {
-    pinNesting(sets, *users);
+  FailureOr<SmallVector<Value>> copies = SmallVector<Value>(inames);
+  auto separate = [&](Changes &changes) {
+    KernelSets sets(kernel);
     copies = duplicateLoops(sets, inames, names, users->matched);
     if (failed(copies))
       return failure();
     copyAnnotations(kernel, inames, *copies);
     for (auto [iname, copy] : llvm::zip(inames, *copies))
-      former.push_back(FormerIname::renamed(iname, copy));
+      changes.move(iname, copy);
     return success();
   };
-  return editOrRestore(kernel, [&] {
-    return success(succeeded(editKeepingOrder(kernel, action, separate)) &&
-                   succeeded(edit(sets, *copies)));
+  return edit.group(pass, [&] {
+    return success((users->others.empty() ||
+                    succeeded(edit.apply(pass, action, separate))) &&
+                   succeeded(steps(*copies)));
   });
 }
 
@@ -118,14 +108,6 @@ FailureOr<std::string> chooseName(KernelNames &names, StringRef wanted,
   if (failed(names.claimName(wanted)))
     return failure();
   return wanted.str();
-}
-
-LogicalResult checkSize(KernelOp kernel, StringRef option, int64_t size) {
-  if (size >= 1 && size <= INT32_MAX)
-    return success();
-  return emitError(kernel.getLoc())
-         << "'" << option << "' must be between 1 and " << INT32_MAX
-         << ", but is " << size;
 }
 
 } // namespace mlir::loopy

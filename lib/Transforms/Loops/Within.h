@@ -4,7 +4,7 @@
 #define LOOPY_LIB_TRANSFORMS_LOOPS_WITHIN_H
 
 #include "LoopyDialect/Transforms/Inames.h"
-#include "LoopyDialect/Transforms/Legality.h"
+#include "LoopyDialect/Transforms/Transformation.h"
 
 namespace mlir::loopy {
 
@@ -13,21 +13,16 @@ struct LoopUsers {
   SmallVector<InstructionOp> matched, others;
 };
 
-/// Divides them by the query `within`, which must be empty or match one.
+/// Divides them by `within`, which must be empty or hold one.
 FailureOr<LoopUsers> findLoopUsers(KernelOp kernel, ValueRange inames,
-                                   StringRef within);
+                                   ArrayRef<InstructionOp> within);
 
-/// Writes the present nesting into the `within` lists of `users`, so that it
-/// survives when loops lose statements or priorities.
-void pinNesting(KernelSets &sets, const LoopUsers &users);
-
-using LoopEdit = function_ref<LogicalResult(KernelSets &, ValueRange inames)>;
-
-/// Calls `edit`, which replaces inames everywhere, with `inames`. If `within`
-/// leaves instructions out, it gets copies that only the matched ones use.
-LogicalResult editLoopsWithin(KernelOp kernel, ValueRange inames,
-                              StringRef within, const Twine &action,
-                              LoopEdit edit);
+/// Calls `steps`, which replace inames everywhere, with `inames`. If `within`
+/// leaves instructions out, they get copies that only the chosen ones use.
+LogicalResult editLoopsWithin(Transaction &edit, StringRef pass,
+                              ValueRange inames, ArrayRef<InstructionOp> within,
+                              const Twine &action,
+                              function_ref<LogicalResult(ValueRange)> steps);
 
 /// Renames an iname, also in the text of the domains.
 void renameInPlace(KernelSets &sets, Value iname, StringRef name);
@@ -35,9 +30,6 @@ void renameInPlace(KernelSets &sets, Value iname, StringRef name);
 /// Reserves `wanted`, or a free name like `fallback` if that is empty.
 FailureOr<std::string> chooseName(KernelNames &names, StringRef wanted,
                                   const Twine &fallback);
-
-/// Refuses a size below 1, or one that could overflow a loop counter.
-LogicalResult checkSize(KernelOp kernel, StringRef option, int64_t size);
 
 } // namespace mlir::loopy
 

@@ -4,14 +4,12 @@
 #include "LoopyDialect/Analysis/InameRanges.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Dialect/Rules.h"
-#include "LoopyDialect/Transforms/KernelPass.h"
 #include "LoopyDialect/Transforms/ReductionPasses.h"
+#include "LoopyDialect/Transforms/Reductions.h"
+#include "LoopyDialect/Transforms/Transformation.h"
 #include "Realizer.h"
 
 namespace mlir::loopy {
-
-#define GEN_PASS_DEF_REALIZEREDUCTION
-#include "LoopyDialect/Transforms/ReductionPasses.h.inc"
 
 static bool hasReduction(InstructionOp instruction) {
   bool found = false;
@@ -65,22 +63,19 @@ static LogicalResult checkInputs(KernelOp kernel,
   });
   if (suspects.empty() || kernel.skipsCheck("races"))
     return success();
-  KernelSets sets(kernel);
-  LoopNesting nesting(sets);
-  KernelAccesses accesses(sets);
-  KernelChecker checker(accesses, nesting);
+  Execution execution(kernel);
+  KernelChecker checker(execution);
   return success(llvm::all_of(suspects, [&](InstructionOp op) {
     return succeeded(checker.checkReductionInputs(op));
   }));
 }
 
-/// Realizes the reductions of the instructions in `ids`, or of all if none.
-static LogicalResult realize(KernelOp kernel, ArrayRef<std::string> ids,
+/// Realizes the reductions of the instructions `within`, or of all if none.
+static LogicalResult realize(KernelOp kernel, ArrayRef<InstructionOp> within,
                              Races races) {
   auto chosen = llvm::filter_to_vector(
       kernel.getOps<InstructionOp>(), [&](InstructionOp instruction) {
-        return (ids.empty() ||
-                llvm::is_contained(ids, instruction.getName())) &&
+        return (within.empty() || llvm::is_contained(within, instruction)) &&
                hasReduction(instruction);
       });
   if (chosen.empty())
@@ -102,7 +97,7 @@ static LogicalResult realize(KernelOp kernel, ArrayRef<std::string> ids,
   for (InstructionOp instruction : chosen)
     instruction->walk([&](Operation *op, const WalkStage &stage) {
       auto reduce = dyn_cast<ReduceOp>(op);
-      if (!reduce || (!ids.empty() && op->getParentOfType<ReduceOp>()))
+      if (!reduce || (!within.empty() && op->getParentOfType<ReduceOp>()))
         return;
       (stage.isBeforeAllRegions() ? outerFirst : innerFirst[instruction])
           .push_back(reduce);
@@ -126,37 +121,32 @@ LogicalResult realizeReductions(KernelOp kernel, Races races) {
   return realize(kernel, {}, races);
 }
 
-LogicalResult realizeReduction(KernelOp kernel,
-                               const RealizeReductionOptions &options) {
-  KernelNames names(kernel);
-  for (const std::string &id : options.insnIdFilter) {
-    InstructionOp instruction = names.requireInstruction(id);
-    if (!instruction)
-      return failure();
+FailureOr<SmallVector<InstructionOp>>
+realizeReduction(Transaction &edit, ArrayRef<InstructionOp> within) {
+  for (InstructionOp instruction : within)
     if (!hasReduction(instruction))
       return emitError(instruction.getLoc())
-             << "instruction '" << id << "' has no reduction";
-  }
-  return editOrRestore(kernel, [&] {
-    return realize(kernel, options.insnIdFilter, Races::Refuse);
+             << "instruction '" << instruction.getName()
+             << "' has no reduction";
+  return edit.collect<InstructionOp>([&] {
+    return edit.rewrite("realize-reduction", [&] {
+      return realize(edit.getKernel(), within, Races::Refuse);
+    });
   });
 }
 
-namespace {
-struct RealizeReductionPass
-    : KernelPass<impl::RealizeReductionBase<RealizeReductionPass>> {
-  using KernelPass::KernelPass;
-
-  bool appliesTo(KernelOp kernel) override {
-    KernelNames names(kernel);
-    return llvm::all_of(insnIdFilter, [&](const std::string &id) {
-      return names.findInstruction(id);
-    });
-  }
-  LogicalResult transform(KernelOp kernel) override {
-    return realizeReduction(kernel, {llvm::to_vector(insnIdFilter)});
-  }
-};
-} // namespace
+const Transformation RealizeReductionTransformation = {
+    [](Transaction &edit, Arguments &arguments) -> LogicalResult {
+      SmallVector<InstructionOp> within;
+      for (const std::string &id : arguments.texts("insn-id-filter"))
+        if (!within.emplace_back(arguments.getNames().requireInstruction(id)))
+          return failure();
+      return realizeReduction(edit, within);
+    },
+    [](Arguments &arguments) {
+      return llvm::all_of(arguments.texts("insn-id-filter"), [&](StringRef id) {
+        return arguments.getNames().findInstruction(id);
+      });
+    }};
 
 } // namespace mlir::loopy

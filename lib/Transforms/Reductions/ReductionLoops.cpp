@@ -2,6 +2,7 @@
 
 #include "LoopyDialect/Analysis/InameRanges.h"
 #include "LoopyDialect/Dialect/Editing.h"
+#include "LoopyDialect/Transforms/Inames.h"
 #include "Realization.h"
 
 namespace mlir::loopy {
@@ -25,14 +26,6 @@ static bool readsIterationValue(ReduceOp reduce, Value iname) {
             !isSubscriptedBy(store, iname))
           return true;
   return false;
-}
-
-/// The tag that `iname` has as the loop of a reduction.
-static TagAttr withoutLanes(InameOp iname) {
-  if (iname.hasTag(TagKind::IlpSeq))
-    return {};
-  return iname.isLane() ? TagAttr::get(iname.getContext(), TagKind::Unroll, 0)
-                        : iname.getTagAttr();
 }
 
 /// Gives the copies in `copies` the priorities of their originals.
@@ -73,7 +66,7 @@ static LogicalResult copyInames(Additions &additions, ReduceOp root,
       } else if (!copies.contains(iname)) {
         InameOp original = asIname(iname);
         InameOp copy = additions.addIname(original.getLoc(), original.getName(),
-                                          withoutLanes(original));
+                                          tagWithoutLanes(original));
         copy.setSlabsAttr(original.getSlabsAttr());
         copies.map(iname, copy.getResult());
         originals.push_back(iname);
@@ -124,7 +117,7 @@ LogicalResult assignReductionLoops(Additions &additions,
               : !reduce.getSimul() && !claimed.insert(value).second)
         chosen.push_back(value);
       else
-        iname.setTagAttr(withoutLanes(iname));
+        iname.setTagAttr(tagWithoutLanes(iname));
     }
     if (!chosen.empty() &&
         failed(copyInames(additions, reduce, chosen, isShared)))

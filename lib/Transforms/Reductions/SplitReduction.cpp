@@ -4,15 +4,11 @@
 #include "LoopyDialect/Analysis/Match.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Dialect/Rules.h"
-#include "LoopyDialect/Transforms/KernelPass.h"
-#include "LoopyDialect/Transforms/ReductionPasses.h"
+#include "LoopyDialect/Transforms/Reductions.h"
+#include "LoopyDialect/Transforms/Transformation.h"
 #include "Realization.h"
 
 namespace mlir::loopy {
-
-#define GEN_PASS_DEF_SPLITREDUCTIONINWARD
-#define GEN_PASS_DEF_SPLITREDUCTIONOUTWARD
-#include "LoopyDialect/Transforms/ReductionPasses.h.inc"
 
 namespace {
 struct Split {
@@ -86,29 +82,16 @@ findReductions(ArrayRef<InstructionOp> instructions, ValueRange inames) {
   return found;
 }
 
-static LogicalResult splitReduction(KernelOp kernel,
-                                    ArrayRef<std::string> inameNames,
-                                    StringRef within, bool isInward) {
-  if (inameNames.empty())
-    return emitError(kernel.getLoc()) << "the option 'inames' is missing";
-  KernelNames names(kernel);
-  SetVector<Value> inames;
-  for (const std::string &name : inameNames) {
-    InameOp iname = names.requireIname(name);
-    if (!iname)
-      return failure();
-    inames.insert(iname);
-  }
-  auto instructions = selectInstructions(kernel, within);
-  if (failed(instructions))
-    return failure();
-
+static LogicalResult splitReduction(KernelOp kernel, ValueRange inames,
+                                    ArrayRef<InstructionOp> instructions,
+                                    bool isInward) {
   auto plan = [&] {
     SmallVector<Split> splits;
-    for (Operation *op : findReductions(*instructions, inames.getArrayRef())) {
+    for (Operation *op : findReductions(instructions, inames)) {
       Split &split = splits.emplace_back(Split{cast<ReduceOp>(op)});
       for (Value iname : op->getOperands())
-        (inames.contains(iname) == isInward ? split.inner : split.outer)
+        (llvm::is_contained(inames, iname) == isInward ? split.inner
+                                                       : split.outer)
             .push_back(iname);
     }
     return splits;
@@ -117,7 +100,7 @@ static LogicalResult splitReduction(KernelOp kernel,
   if (splits.empty())
     return emitError(kernel.getLoc())
            << "kernel '" << kernel.getSymName() << "' has no reduction over "
-           << quotedNames(inames.getArrayRef());
+           << quotedNames(inames);
   KernelSets sets(kernel);
   for (Split &split : splits)
     if (!split.inner.empty() && failed(checkOrder(sets, split)))
@@ -126,7 +109,7 @@ static LogicalResult splitReduction(KernelOp kernel,
   if (llvm::any_of(splits, [](Split &split) {
         return split.reduce->getParentOfType<RuleOp>();
       })) {
-    unshareRules(kernel, *instructions);
+    unshareRules(kernel, instructions);
     splits = plan();
   }
   // A reduction over just these inames is as asked already.
@@ -136,46 +119,53 @@ static LogicalResult splitReduction(KernelOp kernel,
   return success();
 }
 
-LogicalResult splitReductionInward(KernelOp kernel,
-                                   const SplitReductionInwardOptions &options) {
-  return splitReduction(kernel, options.inames, options.within, true);
+static LogicalResult splitReduction(Transaction &edit, StringRef pass,
+                                    ValueRange inames,
+                                    ArrayRef<InstructionOp> within,
+                                    bool isInward) {
+  SmallVector<InstructionOp> all = edit.getKernel().list<InstructionOp>();
+  return edit.apply(pass, "splitting the reduction", [&](Changes &changes) {
+    changes.regroupsReductions = true;
+    return splitReduction(edit.getKernel(), inames,
+                          within.empty() ? all : within, isInward);
+  });
 }
 
-LogicalResult
-splitReductionOutward(KernelOp kernel,
-                      const SplitReductionOutwardOptions &options) {
-  return splitReduction(kernel, options.inames, options.within, false);
+LogicalResult splitReductionInward(Transaction &edit, ValueRange inames,
+                                   ArrayRef<InstructionOp> within) {
+  return splitReduction(edit, "split-reduction-inward", inames, within, true);
 }
 
-namespace {
-template <typename Base, bool IsInward>
-struct SplitPass : KernelPass<Base> {
-  using KernelPass<Base>::KernelPass;
+LogicalResult splitReductionOutward(Transaction &edit, ValueRange inames,
+                                    ArrayRef<InstructionOp> within) {
+  return splitReduction(edit, "split-reduction-outward", inames, within, false);
+}
 
-  bool appliesTo(KernelOp kernel) override {
-    KernelNames names(kernel);
-    SmallVector<Value> inames;
-    for (const std::string &name : this->inames)
-      if (InameOp iname = names.findIname(name))
-        inames.push_back(iname);
-    return inames.size() == this->inames.size() &&
-           hasMatch(kernel, this->within) &&
-           !findReductions(kernel.list<InstructionOp>(), inames).empty();
-  }
-  LogicalResult transform(KernelOp kernel) override {
-    return splitReduction(kernel, this->inames, this->within, IsInward);
-  }
-};
+static bool hasReduction(Arguments &arguments) {
+  return arguments.hasInames("inames") && arguments.hasMatch("within") &&
+         !findReductions(arguments.getKernel().list<InstructionOp>(),
+                         arguments.inames("inames", Arguments::Optional))
+              .empty();
+}
 
-struct InwardPass
-    : SplitPass<impl::SplitReductionInwardBase<InwardPass>, true> {
-  using SplitPass::SplitPass;
-};
+const Transformation SplitReductionInwardTransformation = {
+    [](Transaction &edit, Arguments &arguments) -> LogicalResult {
+      SmallVector<Value> inames = arguments.inames("inames");
+      auto within = arguments.instructions("within", Arguments::Optional);
+      return arguments
+                 ? LogicalResult(splitReductionInward(edit, inames, within))
+                 : failure();
+    },
+    hasReduction};
 
-struct OutwardPass
-    : SplitPass<impl::SplitReductionOutwardBase<OutwardPass>, false> {
-  using SplitPass::SplitPass;
-};
-} // namespace
+const Transformation SplitReductionOutwardTransformation = {
+    [](Transaction &edit, Arguments &arguments) -> LogicalResult {
+      SmallVector<Value> inames = arguments.inames("inames");
+      auto within = arguments.instructions("within", Arguments::Optional);
+      return arguments
+                 ? LogicalResult(splitReductionOutward(edit, inames, within))
+                 : failure();
+    },
+    hasReduction};
 
 } // namespace mlir::loopy

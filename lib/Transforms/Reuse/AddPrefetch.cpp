@@ -1,60 +1,18 @@
 // Copies the part of an array that some loops read into a temporary.
 
 #include "LoopyDialect/Dialect/Editing.h"
-#include "LoopyDialect/Transforms/KernelPass.h"
 #include "Precomputation.h"
-#include "StackMatch.h"
 #include "Staging.h"
 
 #include <deque>
 
 namespace mlir::loopy {
 
-#define GEN_PASS_DEF_ADDPREFETCH
-#include "LoopyDialect/Transforms/ReusePasses.h.inc"
-
 using knl::Expr;
-
-/// Reads `var-name` and the footprint, and returns the former.
-static const Expr *readVariable(KernelOp kernel,
-                                const AddPrefetchOptions &options,
-                                std::deque<knl::Source> &sources,
-                                SmallVectorImpl<Pattern> &patterns) {
-  auto parse = [&](StringRef text) {
-    return sources.emplace_back(text, kernel.getLoc()).parseExpression();
-  };
-  auto refuse = [&](StringRef message) {
-    emitError(kernel.getLoc()) << message;
-    return nullptr;
-  };
-  if (options.varName.empty())
-    return refuse("--add-prefetch needs 'var-name'");
-  const Expr *variable = parse(options.varName);
-  if (!variable)
-    return nullptr;
-  bool hasSubscripts = variable->is(Expr::Kind::Subscript);
-  if ((!hasSubscripts && !variable->is(Expr::Kind::Name)) || variable->isLinear)
-    return refuse("'var-name' must be a variable, with or without subscripts");
-  if (hasSubscripts && !options.footprintSubscripts.empty())
-    return refuse("with 'footprint-subscripts', 'var-name' has no subscripts");
-  if (hasSubscripts)
-    patterns.push_back({&sources.back(), variable->operands});
-  for (StringRef text : options.footprintSubscripts) {
-    text = text.trim();
-    if (text.size() > 1 && StringRef("([").contains(text.front()) &&
-        text.contains(','))
-      text = text.drop_front().drop_back();
-    const Expr *element = parse((variable->text + "[" + text + "]").str());
-    if (!element)
-      return nullptr;
-    patterns.push_back({&sources.back(), element->operands});
-  }
-  return variable;
-}
 
 /// The rule `name(parameters) := array[parameters]`.
 static RuleOp createFetchRule(VariableOp array, StringRef name, StringRef stem,
-                              ArrayRef<StringRef> tags, Location loc) {
+                              ArrayRef<std::string> tags, Location loc) {
   SmallVector<std::string> parameters;
   for (unsigned axis = 0; axis < array.getRank(); ++axis)
     parameters.push_back(stem.str() + "_dim_" + axisLabel(array, axis));
@@ -66,90 +24,107 @@ static RuleOp createFetchRule(VariableOp array, StringRef name, StringRef stem,
   auto load =
       LoadOp::create(builder, loc, array, rule.getBody()->getArguments());
   if (!tags.empty())
-    load.setTagsAttr(builder.getStrArrayAttr(tags));
+    load.setTagsAttr(
+        builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(tags)));
   YieldOp::create(builder, loc, load.getResult());
   return rule;
 }
 
-static PrecomputeOptions toPrecompute(const AddPrefetchOptions &options) {
-  PrecomputeOptions result;
-  result.sweepInames = options.sweepInames;
-  result.precomputeInames = options.dimArgNames;
-  result.precomputeOuterInames = options.fetchOuterInames;
-  result.defaultTag = options.defaultTag;
-  result.fetchBoundingBox = options.fetchBoundingBox;
-  result.temporaryName = options.temporaryName;
-  result.temporaryAddressSpace = options.temporaryAddressSpace.empty()
-                                     ? options.temporaryScope
-                                     : options.temporaryAddressSpace;
-  result.computeInsnId = options.prefetchInsnId;
-  return result;
-}
-
-LogicalResult addPrefetch(KernelOp kernel, const AddPrefetchOptions &options) {
+FailureOr<Staged> addPrefetch(Transaction &edit, VariableOp array,
+                              const Precomputing &given) {
+  KernelOp kernel = edit.getKernel();
   std::deque<knl::Source> sources;
-  PrecomputeTarget target;
-  const Expr *variable =
-      readVariable(kernel, options, sources, target.patterns);
+  PrecomputeTarget target = {{}, array};
+  for (const std::string &text : given.footprint) {
+    const Expr *element =
+        sources.emplace_back(text, kernel.getLoc()).parseExpression();
+    if (!element)
+      return failure();
+    target.patterns.push_back({&sources.back(), element->operands});
+  }
+  std::string stem = array.getName().str();
+  for (const std::string &tag : given.useTags)
+    stem += "_" + tag;
   KernelNames names(kernel);
-  if (!variable || !(target.array = names.requireVariable(variable->text)))
-    return failure();
-  SmallVector<StringRef> tags = variable->getTags();
-  std::string stem = variable->text.str();
-  for (StringRef tag : tags)
-    stem += "_" + tag.str();
-
-  PrecomputeOptions general = toPrecompute(options);
-  if (general.temporaryName.empty())
-    general.temporaryName = KernelNames(names).freshName(stem + "_fetch");
-  std::string ruleName = options.ruleName;
-  if (ruleName.empty())
-    ruleName = names.freshName(stem + "_fetch_rule");
-  else if (failed(names.claimName(ruleName)))
+  Precomputing how = given;
+  if (how.temporaryName.empty())
+    how.temporaryName = KernelNames(names).freshName(stem + "_fetch");
+  if (how.ruleName.empty())
+    how.ruleName = names.freshName(stem + "_fetch_rule");
+  else if (failed(names.claimName(how.ruleName)))
     return failure();
 
-  return editOrRestore(kernel, [&]() -> LogicalResult {
-    auto sites = isolateSites(kernel, options.within, [&](Operation *op) {
+  FailureOr<Staged> staged;
+  auto step = [&](Changes &changes) -> LogicalResult {
+    auto sites = isolateSites(kernel, how.within, [&](Operation *op) {
       auto load = dyn_cast<LoadOp>(op);
-      return load && load.getVariableOp() == target.array &&
-             !load.getLinear() &&
-             llvm::all_of(tags, [&](auto tag) { return carriesTag(op, tag); });
+      return load && load.getVariableOp() == array && !load.getLinear() &&
+             carriesTags(op, how.useTags);
     });
     if (failed(sites))
       return failure();
     if (sites->empty())
-      return emitError(kernel.getLoc())
-             << "found no read of '" << options.varName << "' to prefetch";
+      return edit.emitError()
+             << "found no read of '" << withTags(array.getName(), how.useTags)
+             << "' to prefetch";
     target.sites = *sites;
-    target.rule = createFetchRule(target.array, ruleName, stem, tags,
+    target.rule = createFetchRule(array, how.ruleName, stem, how.useTags,
                                   sites->front().op->getLoc());
-    return precomputeSites(kernel, names, target, general);
-  });
+    return staged = precomputeSites(kernel, names, changes, target, how);
+  };
+  if (failed(edit.apply("add-prefetch", "prefetching '" + array.getName() + "'",
+                        step)))
+    return failure();
+  return staged;
 }
 
-namespace {
-
-struct AddPrefetchPass : KernelPass<impl::AddPrefetchBase<AddPrefetchPass>> {
-  using KernelPass::KernelPass;
-
-  bool appliesTo(KernelOp op) override {
-    KernelNames names(op);
-    return names.findVariable(leadingName(varName)) &&
-           hasStackMatch(op, within) &&
-           llvm::all_of(sweepInames,
-                        [&](StringRef name) { return names.findIname(name); });
+/// Reads `var-name` and the footprint into `how`. Null after an error.
+static VariableOp readVariable(Arguments &arguments, Precomputing &how) {
+  auto refuse = [&](StringRef message) {
+    arguments.reject() << message;
+    return nullptr;
+  };
+  std::string written = arguments.text("var-name");
+  if (written.empty())
+    return refuse("--add-prefetch needs 'var-name'");
+  knl::Source source(written, arguments.getKernel().getLoc());
+  const Expr *variable = source.parseExpression();
+  if (!variable)
+    return nullptr;
+  bool hasSubscripts = variable->is(Expr::Kind::Subscript);
+  if ((!hasSubscripts && !variable->is(Expr::Kind::Name)) || variable->isLinear)
+    return refuse("'var-name' must be a variable, with or without subscripts");
+  if (hasSubscripts)
+    how.footprint = {written};
+  for (const std::string &entry : arguments.texts("footprint-subscripts")) {
+    if (hasSubscripts)
+      return refuse(
+          "with 'footprint-subscripts', 'var-name' has no subscripts");
+    StringRef text = StringRef(entry).trim();
+    if (text.size() > 1 && StringRef("([").contains(text.front()) &&
+        text.contains(','))
+      text = text.drop_front().drop_back();
+    how.footprint.push_back((variable->text + "[" + text + "]").str());
   }
+  how.useTags = llvm::to_vector_of<std::string>(variable->getTags());
+  return arguments.getNames().requireVariable(variable->text);
+}
 
-  LogicalResult transform(KernelOp op) override {
-    return addPrefetch(op,
-                       {varName, llvm::to_vector(sweepInames),
-                        llvm::to_vector(dimArgNames), defaultTag, ruleName,
-                        temporaryName, temporaryAddressSpace, temporaryScope,
-                        llvm::to_vector(footprintSubscripts), fetchBoundingBox,
-                        fetchOuterInames, prefetchInsnId, within});
-  }
-};
-
-} // namespace
+const Transformation AddPrefetchTransformation = {
+    [](Transaction &edit, Arguments &arguments) -> LogicalResult {
+      Precomputing how = {readStaging(arguments, "sweep-inames"),
+                          readOuter(arguments, "fetch-outer-inames")};
+      how.temporaryName = arguments.text("temporary-name");
+      how.instructionId = arguments.text("prefetch-insn-id");
+      how.ruleName = arguments.text("rule-name");
+      how.inameNames = arguments.texts("dim-arg-names");
+      VariableOp array = arguments ? readVariable(arguments, how) : nullptr;
+      return array ? LogicalResult(addPrefetch(edit, array, how)) : failure();
+    },
+    [](Arguments &arguments) {
+      return arguments.getNames().findVariable(
+                 leadingName(arguments.text("var-name"))) &&
+             hasPlaces(arguments) && arguments.hasInames("sweep-inames");
+    }};
 
 } // namespace mlir::loopy

@@ -1,19 +1,14 @@
 // Turns the assignments to a variable into substitution rules.
 
+#include "LoopyDialect/Dialect/Checkpoint.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Dialect/Rules.h"
 #include "LoopyDialect/Transforms/Inames.h"
-#include "LoopyDialect/Transforms/KernelPass.h"
-#include "LoopyDialect/Transforms/ReusePasses.h"
 #include "Recomputation.h"
-#include "StackMatch.h"
 #include "Staging.h"
 
 namespace mlir::loopy {
-
-#define GEN_PASS_DEF_ASSIGNMENTTOSUBST
-#include "LoopyDialect/Transforms/ReusePasses.h.inc"
 
 /// The rule `variable_subst(subscripts, extra) := ...` for an assignment.
 static RuleOp createRule(InstructionOp definition, ValueRange extra,
@@ -73,32 +68,18 @@ static LogicalResult eraseAssignments(VariableOp variable, bool keepsArgument) {
     eraseInstruction(writer);
   }
   if (!variable.isArgument() || !keepsArgument)
-    variable.erase();
+    eraseDeclaration(variable);
   eraseUnusedRules(kernel);
   KernelSets sets(kernel);
   return eraseUnusedInames(sets, inames.getArrayRef());
 }
 
-static LogicalResult replaceReads(VariableOp variable, ValueRange extra,
-                                  StringRef within) {
-  KernelOp kernel = variable.getParentOp();
-  FailureOr<SmallVector<Site>> sites =
-      isolateSites(kernel, within, [&](Operation *op) {
-        auto load = dyn_cast<LoadOp>(op);
-        return load && load.getVariableOp() == variable;
-      });
-  if (failed(sites))
-    return failure();
-  if (sites->empty())
-    return emitError(kernel.getLoc())
-           << "found no read of '" << variable.getName() << "' to replace";
-  FailureOr<SmallVector<InstructionOp>> definitions =
-      planRecomputation(variable, *sites, extra);
-  if (failed(definitions))
-    return failure();
+static LogicalResult replaceReads(ArrayRef<Site> sites,
+                                  ArrayRef<InstructionOp> definitions,
+                                  ValueRange extra, KernelOp kernel) {
   KernelNames names(kernel);
   DenseMap<Operation *, RuleOp> rules;
-  for (auto [site, definition] : llvm::zip(*sites, *definitions)) {
+  for (auto [site, definition] : llvm::zip(sites, definitions)) {
     RuleOp &rule = rules[definition];
     if (!rule && !(rule = createRule(definition, extra, names)))
       return failure();
@@ -108,44 +89,59 @@ static LogicalResult replaceReads(VariableOp variable, ValueRange extra,
   return success();
 }
 
-LogicalResult assignmentToSubst(KernelOp kernel,
-                                const AssignmentToSubstOptions &options) {
-  VariableOp variable = KernelNames(kernel).requireVariable(options.lhsName);
-  if (!variable)
-    return failure();
-  FailureOr<SmallVector<Value>> extra =
-      readInames(kernel, options.extraArguments);
-  if (failed(extra))
-    return failure();
+FailureOr<SmallVector<RuleOp>>
+assignmentToSubst(Transaction &edit, VariableOp variable, ValueRange extra,
+                  const Places &within, bool keepsArgument) {
+  KernelOp kernel = edit.getKernel();
+  StringRef name = variable.getName(), pass = "assignment-to-subst";
   if (writersOf(variable).empty())
-    return emitError(kernel.getLoc())
-           << "found no assignment to '" << options.lhsName << "'";
-  return editOrRestore(kernel, [&] {
+    return edit.emitError() << "found no assignment to '" << name << "'";
+  FailureOr<SmallVector<Site>> sites;
+  FailureOr<SmallVector<InstructionOp>> definitions;
+  // The proof needs a kernel that has both the assignments and their reads.
+  auto plan = [&](Changes &changes) -> LogicalResult {
+    sites = isolateSites(kernel, within, [&](Operation *op) {
+      auto load = dyn_cast<LoadOp>(op);
+      return load && load.getVariableOp() == variable;
+    });
+    if (failed(sites))
+      return failure();
+    if (sites->empty())
+      return edit.emitError() << "found no read of '" << name << "' to replace";
+    return definitions = planRecomputation(variable, *sites, extra, changes);
+  };
+  auto replace = [&](Changes &changes) {
+    changes.movesReads = true;
     // Calls rely on the signature of a function.
-    bool keepsArgument = options.forceRetainArgument || kernel.getFunction();
-    return success(succeeded(replaceReads(variable, *extra, options.within)) &&
-                   succeeded(eraseAssignments(variable, keepsArgument)));
+    return success(
+        succeeded(replaceReads(*sites, *definitions, extra, kernel)) &&
+        succeeded(
+            eraseAssignments(variable, keepsArgument || kernel.getFunction())));
+  };
+  std::string action = ("turning '" + name + "' into a rule").str();
+  return edit.collect<RuleOp>([&] {
+    return edit.group(pass, [&] {
+      return success(succeeded(edit.apply(pass, action, plan)) &&
+                     succeeded(edit.apply(pass, action, replace)));
+    });
   });
 }
 
-namespace {
-
-struct AssignmentToSubstPass
-    : KernelPass<impl::AssignmentToSubstBase<AssignmentToSubstPass>> {
-  using KernelPass::KernelPass;
-
-  bool appliesTo(KernelOp op) override {
-    VariableOp variable = KernelNames(op).findVariable(lhsName);
-    return variable && !writersOf(variable).empty() &&
-           hasStackMatch(op, within);
-  }
-
-  LogicalResult transform(KernelOp op) override {
-    return assignmentToSubst(op, {lhsName, llvm::to_vector(extraArguments),
-                                  within, forceRetainArgument});
-  }
-};
-
-} // namespace
+const Transformation AssignmentToSubstTransformation = {
+    [](Transaction &edit, Arguments &arguments) -> LogicalResult {
+      VariableOp variable = arguments.variable("lhs-name");
+      SmallVector<Value> extra =
+          arguments.inames("extra-arguments", Arguments::Optional);
+      Places within = readPlaces(arguments);
+      return arguments ? LogicalResult(assignmentToSubst(
+                             edit, variable, extra, within,
+                             arguments.truth("force-retain-argument")))
+                       : failure();
+    },
+    [](Arguments &arguments) {
+      VariableOp variable =
+          arguments.getNames().findVariable(arguments.text("lhs-name"));
+      return variable && !writersOf(variable).empty() && hasPlaces(arguments);
+    }};
 
 } // namespace mlir::loopy

@@ -4,25 +4,21 @@
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Language/ExpressionBuilder.h"
 #include "LoopyDialect/Transforms/Inames.h"
-#include "LoopyDialect/Transforms/KernelPass.h"
-#include "LoopyDialect/Transforms/ReusePasses.h"
-#include "StackMatch.h"
 #include "Staging.h"
 
 namespace mlir::loopy {
-
-#define GEN_PASS_DEF_BUFFERARRAY
-#include "LoopyDialect/Transforms/ReusePasses.h.inc"
 
 namespace {
 
 class Buffering {
 public:
-  Buffering(VariableOp array, const BufferArrayOptions &options)
-      : kernel(array.getParentOp()), array(array), options(options),
-        loc(array.getLoc()), names(kernel), sets(kernel) {}
+  Buffering(VariableOp array, const Staging &how, StringRef initText,
+            StringRef storeText)
+      : kernel(array.getParentOp()), array(array), how(how), initText(initText),
+        storeText(storeText), loc(array.getLoc()), names(kernel), sets(kernel) {
+  }
 
-  LogicalResult run();
+  FailureOr<Staged> run(Changes &changes);
 
 private:
   /// An access that goes to the buffer.
@@ -31,9 +27,7 @@ private:
     SmallVector<Reference, 1> references;
   };
   /// The instruction that fills the buffer, or the one that drains it.
-  struct Stage {
-    InstructionOp instruction;
-    SmallVector<Value> inames;
+  struct Copy : Stage {
     /// Whether its expression reads the array.
     bool readsBase = false;
   };
@@ -43,32 +37,31 @@ private:
   }
   LogicalResult readSites();
   LogicalResult findFootprint();
-  LogicalResult createBuffer();
-  LogicalResult createLoops(Stage &stage, StringRef role, Operation *next);
-  LogicalResult fill(Stage &stage, StringRef text, bool isInit);
+  void createBuffer();
+  void createLoops(Copy &stage, StringRef role, Operation *next);
+  LogicalResult fill(Copy &stage, StringRef text, bool isInit);
   LogicalResult keepAtomicity();
   LogicalResult orderStages(DataFlow &flow);
-  LogicalResult checkWriteBack(DataFlow &flow, ArrayRef<Conflict> overwritten);
   LogicalResult replaceUses();
 
   KernelOp kernel;
   VariableOp array, buffer;
-  const BufferArrayOptions &options;
+  const Staging &how;
+  StringRef initText, storeText;
   Location loc;
   KernelNames names;
   KernelSets sets;
   ExpandedView view{sets};
-  SmallVector<Value> sweep;
   SmallVector<Use, 0> uses;
   SmallVector<InstructionOp> users;
   std::optional<Footprint> footprint;
-  Stage init, drain;
+  Copy init, drain;
 };
 
 } // namespace
 
 LogicalResult Buffering::readSites() {
-  auto sites = isolateSites(kernel, options.within, [&](Operation *op) {
+  auto sites = isolateSites(kernel, how.within, [&](Operation *op) {
     return isa<LoadOp, StoreOp>(op) &&
            llvm::is_contained(op->getOperands(), array.getResult());
   });
@@ -78,7 +71,8 @@ LogicalResult Buffering::readSites() {
     Use use = {site};
     for (Operation *image : view.imagesOf(number))
       if (Access access = accessOf(image); !access.isLinear)
-        if (auto reference = Reference::of(sets, image, access.indices, sweep))
+        if (auto reference =
+                Reference::of(sets, image, access.indices, how.sweep))
           use.references.push_back(*reference);
     if (!use.references.empty())
       uses.push_back(use);
@@ -130,10 +124,9 @@ LogicalResult Buffering::findFootprint() {
                           sets.dataParameters(outer.getArrayRef()));
   for (Access &read : readsOfBase(stores[0], bounds))
     outer.insert_range(inheritedInames(read.variable));
-  outer.set_subtract(sweep);
-  footprint =
-      Footprint::compute(sets, array, stores, sortLike(stores[0], outer),
-                         options.fetchBoundingBox);
+  outer.set_subtract(how.sweep);
+  footprint = Footprint::compute(sets, array, stores,
+                                 sortLike(stores[0], outer), how.isBoundingBox);
   if (!footprint)
     return failure();
   auto isCovered = [&](const Reference &reference) {
@@ -155,33 +148,23 @@ LogicalResult Buffering::findFootprint() {
   return success();
 }
 
-LogicalResult Buffering::createBuffer() {
-  FailureOr<AddressSpaceAttr> space =
-      parseSpaceOption(kernel, options.temporaryAddressSpace.empty()
-                                   ? options.temporaryScope
-                                   : options.temporaryAddressSpace);
-  if (failed(space))
-    return failure();
+void Buffering::createBuffer() {
   OpBuilder builder = declarationBuilder(kernel);
   buffer = VariableOp::create(
       builder, loc, names.freshName(array.getName() + "_buf"), Role::Temporary,
       array.getDtype(), footprint->getLayout());
-  buffer.setSpaceAttr(*space);
-  return success();
+  buffer.setSpace(how.space);
 }
 
 /// Creates the empty instruction of `stage` before `next`.
-LogicalResult Buffering::createLoops(Stage &stage, StringRef role,
-                                     Operation *next) {
-  FailureOr<TagAttr> tag = parseInameTag(kernel, options.defaultTag);
-  if (failed(tag))
-    return failure();
+void Buffering::createLoops(Copy &stage, StringRef role, Operation *next) {
   OpBuilder builder = declarationBuilder(kernel);
   for (unsigned axis = 0; axis < array.getRank(); ++axis) {
     std::string name = freshNumberedName(
         names, array.getName() + "_" + role + "_" + axisLabel(array, axis));
     if (llvm::is_contained(footprint->getKeptAxes(), axis))
-      stage.inames.push_back(InameOp::create(builder, loc, name, *tag));
+      stage.inames.push_back(InameOp::create(builder, loc, name,
+                                             how.tag.get(kernel.getContext())));
   }
   SmallVector<Value> within(footprint->getOuter());
   llvm::append_range(within, stage.inames);
@@ -189,10 +172,9 @@ LogicalResult Buffering::createLoops(Stage &stage, StringRef role,
                                                    : kernel.getBody()->end());
   stage.instruction = InstructionOp::create(
       builder, loc, names.freshId(role + "_" + array.getName()), within);
-  return success();
 }
 
-LogicalResult Buffering::fill(Stage &stage, StringRef text, bool isInit) {
+LogicalResult Buffering::fill(Copy &stage, StringRef text, bool isInit) {
   OpBuilder builder = OpBuilder::atBlockEnd(stage.instruction.getBody());
   SmallVector<Value> element;
   for (const Subscript &subscript : footprint->elementAt(stage.inames))
@@ -223,8 +205,7 @@ LogicalResult Buffering::fill(Stage &stage, StringRef text, bool isInit) {
   stage.readsBase = !base.use_empty();
   eraseUnusedExpressions(stage.instruction);
   // Writing an untouched element back could undo another work-item's store.
-  bool onlyCopiesBack =
-      !isInit && text == "buffer" && options.initExpression == "base";
+  bool onlyCopiesBack = !isInit && text == "buffer" && initText == "base";
   return confineStage(sets,
                       onlyCopiesBack ? footprint->withoutPadding() : *footprint,
                       stage.instruction, stage.inames);
@@ -253,23 +234,6 @@ LogicalResult Buffering::keepAtomicity() {
     };
     if (llvm::any_of(use.references[0].inames, sharesBuffer))
       buffer.setAtomic(true);
-  }
-  return success();
-}
-
-/// Checks that draining the buffer undoes no write of another access.
-LogicalResult Buffering::checkWriteBack(DataFlow &flow,
-                                        ArrayRef<Conflict> overwritten) {
-  Access filling = accessOf(storeOf(init.instruction));
-  for (const Conflict &conflict : overwritten) {
-    const auto &[draining, other, pairs] = conflict;
-    isl::Set outside =
-        flow.before(draining, other) | flow.after(filling, other);
-    if (failed(flow.requireNone(pairs.set - (pairs.set & outside), conflict,
-                                "instruction '" +
-                                    InstructionOp(other.instruction).getName() +
-                                    "' writes it while it is buffered")))
-      return failure();
   }
   return success();
 }
@@ -309,22 +273,7 @@ LogicalResult Buffering::orderStages(DataFlow &flow) {
   flow.orderFirst(init.instruction, first, overwritten);
   if (drain.instruction)
     flow.orderLast(drain.instruction, last, overwritten);
-  // Increments that need no order among themselves need none with the store.
-  auto commutes = [&](const Conflict &conflict) {
-    return drain.readsBase && conflict.other.variable == array &&
-           flow.isExempt(conflict);
-  };
-  llvm::erase_if(first, commutes);
-  llvm::erase_if(last, commutes);
-  for (const Conflict &conflict : first)
-    if (failed(flow.checkSharing(conflict, init.instruction)) ||
-        failed(flow.checkMove(conflict, init.instruction)))
-      return failure();
-  for (const Conflict &conflict : last)
-    if (failed(flow.checkMove(conflict, drain.instruction)))
-      return failure();
-  return success(succeeded(checkWriteBack(flow, overwritten)) &&
-                 succeeded(flow.checkNesting(footprint->getOuter())));
+  return flow.checkAtomics(first);
 }
 
 LogicalResult Buffering::replaceUses() {
@@ -341,65 +290,74 @@ LogicalResult Buffering::replaceUses() {
       access.getIndicesMutable().assign(*indices);
     };
     llvm::TypeSwitch<Operation *>(op).Case<LoadOp, StoreOp>(redirect);
+    Changes::stage(op);
     if (auto store = dyn_cast<StoreOp>(op); store && !buffer.getAtomic())
       store.removeAtomicAttr();
   }
   return success();
 }
 
-LogicalResult Buffering::run() {
-  FailureOr<SmallVector<Value>> swept =
-      readInames(kernel, options.bufferInames);
-  if (failed(swept))
+FailureOr<Staged> Buffering::run(Changes &changes) {
+  if (failed(readSites()) || failed(findFootprint()))
     return failure();
-  sweep = *swept;
-  if (failed(readSites()) || failed(findFootprint()) || failed(createBuffer()))
-    return failure();
+  createBuffer();
   DataFlow flow(sets, view, users, "buffer '" + array.getName() + "'");
-  if (failed(createLoops(init, "init", users.front())) ||
-      failed(fill(init, options.initExpression, true)))
+  createLoops(init, "init", users.front());
+  if (failed(fill(init, initText, true)))
     return failure();
-  if (!StringRef(options.storeExpression).equals_insensitive("false") &&
-      (failed(createLoops(drain, "store", users.back()->getNextNode())) ||
-       failed(fill(drain, options.storeExpression, false))))
-    return failure();
+  if (!storeText.empty()) {
+    createLoops(drain, "store", users.back()->getNextNode());
+    if (failed(fill(drain, storeText, false)))
+      return failure();
+  }
   if (failed(keepAtomicity()) || failed(orderStages(flow)))
     return failure();
   view.close();
-  return replaceUses();
-}
-
-LogicalResult bufferArray(KernelOp kernel, const BufferArrayOptions &options) {
-  VariableOp array = KernelNames(kernel).requireVariable(options.varName);
-  if (!array)
+  if (failed(replaceUses()))
     return failure();
-  return editOrRestore(kernel, [&] {
-    if (failed(Buffering(array, options).run()))
-      return failure();
-    tidyRules(kernel);
-    return success();
-  });
+  tidyRules(kernel);
+  changes.stagings.push_back({buffer, init.instruction, drain.instruction,
+                              SmallVector<Value>(footprint->getOuter()),
+                              /*isRecomputed=*/false, array});
+  return Staged{buffer,
+                {init.instruction, init.inames},
+                {drain.instruction, drain.inames}};
 }
 
-namespace {
+FailureOr<Staged> bufferArray(Transaction &edit, VariableOp array,
+                              const Staging &how, StringRef init,
+                              StringRef store) {
+  FailureOr<Staged> staged;
+  auto step = [&](Changes &changes) -> LogicalResult {
+    return staged = Buffering(array, how, init, store).run(changes);
+  };
+  if (failed(edit.apply("buffer-array", "buffering '" + array.getName() + "'",
+                        step)))
+    return failure();
+  return staged;
+}
 
-struct BufferArrayPass : KernelPass<impl::BufferArrayBase<BufferArrayPass>> {
-  using KernelPass::KernelPass;
-
-  bool appliesTo(KernelOp op) override {
-    VariableOp array = KernelNames(op).findVariable(varName);
-    return array && !writersOf(array).empty() && hasStackMatch(op, within) &&
-           hasInames(op, llvm::to_vector(bufferInames));
-  }
-
-  LogicalResult transform(KernelOp op) override {
-    return bufferArray(op, {varName, llvm::to_vector(bufferInames),
-                            initExpression, storeExpression, within, defaultTag,
-                            temporaryAddressSpace, temporaryScope,
-                            fetchBoundingBox});
-  }
-};
-
-} // namespace
+const Transformation BufferArrayTransformation = {
+    [](Transaction &edit, Arguments &arguments) -> LogicalResult {
+      VariableOp array = arguments.variable("var-name");
+      Staging how = readStaging(arguments, "buffer-inames");
+      std::string store = arguments.text("store-expression");
+      if (store.empty())
+        arguments.reject()
+            << "'store-expression' is empty; 'False' writes nothing back";
+      if (StringRef(store).equals_insensitive("false"))
+        store.clear();
+      return arguments
+                 ? LogicalResult(bufferArray(edit, array, how,
+                                             arguments.text("init-expression"),
+                                             store))
+                 : failure();
+    },
+    [](Arguments &arguments) {
+      VariableOp array =
+          arguments.getNames().findVariable(arguments.text("var-name"));
+      return array && !writersOf(array).empty() && hasPlaces(arguments) &&
+             arguments.hasInames("buffer-inames");
+    }};
 
 } // namespace mlir::loopy

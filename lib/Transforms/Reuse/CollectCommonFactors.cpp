@@ -1,18 +1,14 @@
 // Moves the factors that all increments of a variable share to its reads.
 
 #include "Expressions.h"
+#include "LoopyDialect/Analysis/Execution.h"
+#include "LoopyDialect/Dialect/Dtypes.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Dialect/Rules.h"
-#include "LoopyDialect/Transforms/KernelPass.h"
-#include "LoopyDialect/Transforms/Legality.h"
-#include "LoopyDialect/Transforms/ReusePasses.h"
 #include "Staging.h"
 #include "mlir/IR/Matchers.h"
 
 namespace mlir::loopy {
-
-#define GEN_PASS_DEF_COLLECTCOMMONFACTORSONINCREMENT
-#include "LoopyDialect/Transforms/ReusePasses.h.inc"
 
 namespace {
 
@@ -44,7 +40,7 @@ struct Group {
 class Collection {
 public:
   explicit Collection(VariableOp variable)
-      : variable(variable), dependences(variable.getParentOp()) {}
+      : variable(variable), execution(variable.getParentOp()) {}
 
   LogicalResult run(ArrayRef<std::string> varyByAxes);
 
@@ -60,13 +56,15 @@ private:
   bool isFixedPerElement(Value iname);
   bool isSettled(Value operand, const Group &group);
   bool isInvariant(Value factor, const Group &group);
-  Value instantiate(Value factor, const Group &group, Operation *access);
+  Value instantiate(OpBuilder builder, Value factor, const Group &group,
+                    Operation *access);
   bool takeOut(Value factor, Group &group);
   void rewrite(Update &update);
+  bool isUpdatedBefore(LoadOp read, const Group &group);
   LogicalResult rewriteReads();
 
   VariableOp variable;
-  Dependences dependences;
+  Execution execution;
   SmallVector<Update, 0> updates;
   SmallVector<LoadOp> reads;
   SmallVector<unsigned> axes;
@@ -111,7 +109,13 @@ static bool isZero(Value value) {
 }
 
 LogicalResult Collection::readAccesses() {
-  for (Access access : dependences.accessesTo(variable)) {
+  SetVector<InstructionOp> users;
+  for (const Access *access : execution.accessesTo(variable))
+    users.insert(access->instruction);
+  SmallVector<Access> accesses;
+  for (InstructionOp user : users)
+    llvm::append_range(accesses, collectAccesses(user, execution.getSets()));
+  for (Access access : accesses) {
     if (access.variable != variable)
       continue;
     if (access.isLinear || !isa<LoadOp, StoreOp>(access.op))
@@ -128,12 +132,12 @@ LogicalResult Collection::readAccesses() {
       else
         update.terms.emplace_back(term);
     }
-    if (!llvm::all_of(
-            collectAccesses(access.instruction, dependences.getSets()),
-            [&](const Access &other) {
-              return other.variable != variable || other.op == store ||
-                     other.op->getResult(0) == update.former;
-            }))
+    if (!llvm::all_of(collectAccesses(access.instruction, execution.getSets()),
+                      [&](const Access &other) {
+                        return other.variable != variable ||
+                               other.op == store ||
+                               other.op->getResult(0) == update.former;
+                      }))
       return refuse(store.getLoc())
              << "instruction '" << access.instruction.getName()
              << "' is no increment of it";
@@ -191,9 +195,9 @@ FailureOr<Group *> Collection::findGroup(Operation *access) {
 
 /// Whether all accesses that share a value of an element agree on `iname`.
 bool Collection::isFixedPerElement(Value iname) {
-  if (llvm::is_contained(dependences.privateLoops(variable), iname))
+  if (llvm::is_contained(execution.privateLoops(variable), iname))
     return true;
-  KernelSets &sets = dependences.getSets();
+  KernelSets &sets = execution.getSets();
   SmallVector<Operation *> scaled(reads.begin(), reads.end());
   for (Update &update : updates)
     scaled.push_back(update.store);
@@ -212,12 +216,13 @@ bool Collection::isFixedPerElement(Value iname) {
 
 /// Whether the variable `operand` is written only before the updates and reads.
 bool Collection::isSettled(Value operand, const Group &group) {
-  InstructionOrder &order = dependences.getSets().getOrder();
-  SmallVector<Value> afresh = dependences.privateLoops(variable);
+  InstructionOrder &order = execution.getSets().getOrder();
+  SmallVector<Value> afresh = execution.privateLoops(variable);
   SmallVector<Operation *> scaled(reads.begin(), reads.end());
   for (Update *update : group.updates)
     scaled.push_back(update->store);
-  for (Access write : dependences.accessesTo(asVariable(operand)))
+  for (Access write :
+       llvm::make_pointee_range(execution.accessesTo(asVariable(operand))))
     for (Operation *op : scaled) {
       Access access = accessOf(op);
       auto comesAgain = [&](Value iname) {
@@ -245,14 +250,13 @@ bool Collection::isInvariant(Value factor, const Group &group) {
   return isFixed;
 }
 
-/// Builds `factor` for the element of `access`, just before that.
-Value Collection::instantiate(Value factor, const Group &group,
-                              Operation *access) {
+/// Builds `factor` for the element of `access`.
+Value Collection::instantiate(OpBuilder builder, Value factor,
+                              const Group &group, Operation *access) {
   IRMapping mapping;
   for (auto [pattern, own] : llvm::zip(group.key, keyOf(access)))
     if (asIname(pattern))
       mapping.map(pattern, own);
-  OpBuilder builder(access);
   return cloneExpression(builder, factor, mapping);
 }
 
@@ -260,7 +264,8 @@ Value Collection::instantiate(Value factor, const Group &group,
 bool Collection::takeOut(Value factor, Group &group) {
   SmallVector<std::pair<Product *, Value *>> found;
   for (Update *update : group.updates) {
-    Value own = instantiate(factor, group, update->store);
+    Value own =
+        instantiate(OpBuilder(update->store), factor, group, update->store);
     for (Product &term : update->terms) {
       Value *same = llvm::find_if(
           term.factors, [&](Value other) { return areAlike(own, other); });
@@ -288,6 +293,35 @@ void Collection::rewrite(Update &update) {
   update.store.getValueMutable().assign(buildSum(builder, loc, type, terms));
 }
 
+/// Whether the factors are sure to have been evaluated for what `read` sees.
+bool Collection::isUpdatedBefore(LoadOp read, const Group &group) {
+  KernelSets &sets = execution.getSets();
+  Access access = accessOf(read);
+  isl::Set lacking =
+      sets.rename(footprint(sets, access).set, access.getInames(), 1) &
+      sets.assumptions();
+  for (Update *update : group.updates) {
+    Access store = accessOf(update->store);
+    Estimate pairs = findConflicts(sets, store, access);
+    isl::Set served = pairs.set & execution.before(store, 0, access, 1) &
+                      sameIteration(sets, execution.privateLoops(variable));
+    if (pairs.isExact)
+      lacking = lacking - isl::projectOut(served, sets.ids(store.getInames()));
+  }
+  return isl::isEmpty(lacking) == isl::Answer::Yes;
+}
+
+static Value buildIsZero(OpBuilder &builder, Location loc, Value value) {
+  Value zero = buildConstant(builder, loc, value.getType(), 0);
+  if (isa<ComplexType>(value.getType()))
+    return complex::EqualOp::create(builder, loc, value, zero);
+  if (isa<FloatType>(value.getType()))
+    return arith::CmpFOp::create(builder, loc, arith::CmpFPredicate::OEQ, value,
+                                 zero);
+  return arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::eq, value,
+                               zero);
+}
+
 LogicalResult Collection::rewriteReads() {
   for (LoadOp read : reads) {
     FailureOr<Group *> group = findGroup(read);
@@ -295,13 +329,30 @@ LogicalResult Collection::rewriteReads() {
       return failure();
     if (!*group)
       continue;
-    auto factors = llvm::map_to_vector((*group)->factors, [&](Value factor) {
-      return instantiate(factor, **group, read);
-    });
     OpBuilder builder(read);
-    factors.push_back(builder.clone(*read)->getResult(0));
-    read.replaceAllUsesWith(
-        buildProduct(builder, read.getLoc(), read.getType(), factors));
+    Location loc = read.getLoc();
+    Value sum = builder.clone(*read)->getResult(0);
+    auto scale = [&](OpBuilder &inside) {
+      auto factors = llvm::map_to_vector((*group)->factors, [&](Value factor) {
+        return instantiate(inside, factor, **group, read);
+      });
+      factors.push_back(sum);
+      return buildProduct(inside, loc, read.getType(), factors);
+    };
+    if (isUpdatedBefore(read, **group)) {
+      read.replaceAllUsesWith(scale(builder));
+      continue;
+    }
+    // Where no increment has run, a factor may be infinite or out of bounds.
+    auto choice = scf::IfOp::create(
+        builder, loc, buildIsZero(builder, loc, sum),
+        [&](OpBuilder &inside, Location) {
+          scf::YieldOp::create(inside, loc, sum);
+        },
+        [&](OpBuilder &inside, Location) {
+          scf::YieldOp::create(inside, loc, scale(inside));
+        });
+    read.replaceAllUsesWith(choice.getResult(0));
   }
   return success();
 }
@@ -335,44 +386,35 @@ LogicalResult Collection::run(ArrayRef<std::string> varyByAxes) {
   return success();
 }
 
-LogicalResult collectCommonFactorsOnIncrement(
-    KernelOp kernel, const CollectCommonFactorsOnIncrementOptions &options) {
-  VariableOp variable = KernelNames(kernel).requireVariable(options.varName);
-  if (!variable)
-    return failure();
+LogicalResult
+collectCommonFactorsOnIncrement(Transaction &edit, VariableOp variable,
+                                ArrayRef<std::string> varyByAxes) {
+  KernelOp kernel = edit.getKernel();
   if (!variable.isTemporary()) {
     InFlightDiagnostic error = emitError(kernel.getLoc());
-    error << "cannot collect factors of '" << options.varName
+    error << "cannot collect factors of '" << variable.getName()
           << "': it is no temporary, so its result would lack them";
     error.attachNote() << "--buffer-array gives it one";
     return error;
   }
-  return editOrRestore(kernel, [&] {
-    if (failed(expandAllRules(kernel)) ||
-        failed(Collection(variable).run(options.varyByAxes)))
-      return failure();
-    eraseUnusedExpressions(kernel);
-    return success();
-  });
+  return edit.apply("collect-common-factors-on-increment",
+                    "collecting the factors", [&](Changes &changes) {
+                      changes.movesReads = true;
+                      if (failed(expandAllRules(kernel)) ||
+                          failed(Collection(variable).run(varyByAxes)))
+                        return failure();
+                      eraseUnusedExpressions(kernel);
+                      return success();
+                    });
 }
 
-namespace {
-
-struct CollectCommonFactorsPass
-    : KernelPass<
-          impl::CollectCommonFactorsOnIncrementBase<CollectCommonFactorsPass>> {
-  using KernelPass::KernelPass;
-
-  bool appliesTo(KernelOp op) override {
-    return KernelNames(op).findVariable(varName);
-  }
-
-  LogicalResult transform(KernelOp op) override {
-    return collectCommonFactorsOnIncrement(
-        op, {varName, llvm::to_vector(varyByAxes)});
-  }
-};
-
-} // namespace
+const Transformation CollectCommonFactorsOnIncrementTransformation = {
+    [](Transaction &edit, Arguments &arguments) -> LogicalResult {
+      VariableOp variable = arguments.variable("var-name");
+      return arguments ? LogicalResult(collectCommonFactorsOnIncrement(
+                             edit, variable, arguments.texts("vary-by-axes")))
+                       : failure();
+    },
+    [](Arguments &arguments) { return arguments.hasVariables("var-name"); }};
 
 } // namespace mlir::loopy

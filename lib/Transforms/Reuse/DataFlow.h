@@ -1,5 +1,4 @@
-// Orders the instructions that fill and drain a temporary, and checks that
-// moving accesses into them keeps the kernel's data flow.
+// Gives the instructions that fill and drain a temporary their dependencies.
 
 #ifndef LOOPY_TRANSFORMS_REUSE_DATAFLOW_H
 #define LOOPY_TRANSFORMS_REUSE_DATAFLOW_H
@@ -42,38 +41,15 @@ public:
                   ArrayRef<Conflict> shared = {});
   void orderLast(InstructionOp stage, ArrayRef<Conflict> conflicts,
                  ArrayRef<Conflict> shared = {});
-  /// Whether only `nosync` stands between the two sides of `conflict`.
-  bool isExempt(const Conflict &conflict);
-
-  /// The pairs in which `a`, as copy 0, surely runs before or after `b`.
-  isl::Set before(const Access &a, const Access &b);
-  isl::Set after(const Access &a, const Access &b);
-
-  /// Checks that the other side of `conflict` is ordered against `stage` as it
-  /// was against the moved access, which `stage` carries out where its `inames`
-  /// are `position`.
-  LogicalResult checkMove(const Conflict &conflict, InstructionOp stage,
-                          ValueRange inames = {},
-                          ArrayRef<isl::PwAff> position = {});
-  /// Checks that `stage` sees the same copy of a temporary as the moved access.
-  LogicalResult checkSharing(const Conflict &conflict, InstructionOp stage);
-  /// Checks that no dependence is reversed by the new instructions' effect on
-  /// which loop is outside.
-  LogicalResult checkNesting(ValueRange outer);
-
   /// Makes `stage` run after the other accesses to `temporary`, unless they
-  /// follow the users, and checks that neither side overwrites the other's
-  /// values.
+  /// follow a user.
   LogicalResult takeTurns(InstructionOp stage, VariableOp temporary);
-
-  /// Fails with `reason` and an example unless `pairs` of `conflict` is empty.
-  LogicalResult requireNone(const isl::Set &pairs, const Conflict &conflict,
-                            const Twine &reason);
+  /// Refuses to take the read out of an atomic update.
+  LogicalResult checkAtomics(ArrayRef<Conflict> conflicts);
 
 private:
   void order(InstructionOp stage, ArrayRef<Conflict> conflicts,
              ArrayRef<Conflict> shared, bool isFirst);
-  LogicalResult checkInterchange(ArrayRef<Access> accesses, LoopNesting &now);
 
   KernelSets &sets;
   ExpandedView &view;
@@ -82,10 +58,6 @@ private:
   LoopNesting nesting;
   DenseMap<StringAttr, SmallVector<Access, 0>> accesses;
 };
-
-/// `set` with copy `from` of `values` renamed to `to`.
-isl::Set recopy(KernelSets &sets, const isl::Set &set, ValueRange values,
-                unsigned from, unsigned to);
 
 } // namespace mlir::loopy
 

@@ -2,19 +2,15 @@
 
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Dialect/Rules.h"
-#include "LoopyDialect/Transforms/KernelPass.h"
-#include "LoopyDialect/Transforms/ReusePasses.h"
 #include "Sites.h"
 #include "StackMatch.h"
 
 namespace mlir::loopy {
 
-#define GEN_PASS_DEF_EXPANDSUBST
-#include "LoopyDialect/Transforms/ReusePasses.h.inc"
-
-static LogicalResult expandChosenUses(KernelOp kernel, StringRef within) {
+static LogicalResult expandChosenUses(KernelOp kernel, const Places &places) {
+  StringRef within = places.stack;
   FailureOr<SmallVector<Site>> sites =
-      isolateSites(kernel, within, llvm::IsaPred<ApplyOp>, StackEnd::Itself);
+      isolateSites(kernel, places, llvm::IsaPred<ApplyOp>, StackEnd::Itself);
   if (failed(sites))
     return failure();
   if (sites->empty() && !hasStackMatch(kernel, within))
@@ -36,28 +32,21 @@ static LogicalResult expandChosenUses(KernelOp kernel, StringRef within) {
   return success();
 }
 
-LogicalResult expandSubst(KernelOp kernel, const ExpandSubstOptions &options) {
-  return editOrRestore(kernel, [&] {
-    return StringRef(options.within).trim().empty()
-               ? expandAllRules(kernel)
-               : expandChosenUses(kernel, options.within);
+LogicalResult expandSubst(Transaction &edit, const Places &within) {
+  return edit.rewrite("expand-subst", [&] {
+    return within.instructions.empty() && StringRef(within.stack).trim().empty()
+               ? expandAllRules(edit.getKernel())
+               : expandChosenUses(edit.getKernel(), within);
   });
 }
 
-namespace {
-
-struct ExpandSubstPass : KernelPass<impl::ExpandSubstBase<ExpandSubstPass>> {
-  using KernelPass::KernelPass;
-
-  bool appliesTo(KernelOp op) override {
-    return !op.getOps<RuleOp>().empty() && hasStackMatch(op, within);
-  }
-
-  LogicalResult transform(KernelOp op) override {
-    return expandSubst(op, {within});
-  }
-};
-
-} // namespace
+const Transformation ExpandSubstTransformation = {
+    [](Transaction &edit, Arguments &arguments) -> LogicalResult {
+      return expandSubst(edit, readPlaces(arguments));
+    },
+    [](Arguments &arguments) {
+      return !arguments.getKernel().getOps<RuleOp>().empty() &&
+             hasPlaces(arguments);
+    }};
 
 } // namespace mlir::loopy

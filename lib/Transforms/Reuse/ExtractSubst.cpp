@@ -4,17 +4,11 @@
 #include "LoopyDialect/Dialect/Diagnostics.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
 #include "LoopyDialect/Dialect/Editing.h"
-#include "LoopyDialect/Transforms/KernelPass.h"
-#include "LoopyDialect/Transforms/ReusePasses.h"
 #include "Sites.h"
-#include "StackMatch.h"
 #include "Staging.h"
 #include "Template.h"
 
 namespace mlir::loopy {
-
-#define GEN_PASS_DEF_EXTRACTSUBST
-#include "LoopyDialect/Transforms/ReusePasses.h.inc"
 
 /// `text` with a name for each `*` that is a whole subscript or argument. The
 /// names are added to `placeholders`.
@@ -36,23 +30,25 @@ namespace {
 
 class Extraction {
 public:
-  Extraction(KernelOp kernel, const ExtractSubstOptions &options)
-      : kernel(kernel), options(options), placeholders(options.parameters),
-        source(nameWildcards(options.pattern, placeholders), kernel.getLoc()) {}
+  Extraction(KernelOp kernel, StringRef text, ArrayRef<std::string> parameters)
+      : kernel(kernel), text(text), parameters(parameters),
+        placeholders(parameters),
+        source(nameWildcards(text, placeholders), kernel.getLoc()) {}
 
   LogicalResult parse();
   bool matches(Operation *op) const {
     return op->getNumResults() &&
            matchTemplate(*pattern, placeholders, op->getResult(0));
   }
-  LogicalResult run();
+  LogicalResult run(StringRef ruleName, const Places &within);
 
 private:
   LogicalResult checkBindings(Operation *root, ArrayRef<Binding> bindings);
   void replace(Value root, const TemplateMatch &match);
 
   KernelOp kernel;
-  const ExtractSubstOptions &options;
+  StringRef text, name;
+  ArrayRef<std::string> parameters;
   SmallVector<std::string> placeholders;
   knl::Source source;
   const knl::Expr *pattern = nullptr;
@@ -63,22 +59,22 @@ private:
 } // namespace
 
 LogicalResult Extraction::parse() {
-  if (options.pattern.empty())
+  if (text.empty())
     return emitError(kernel.getLoc()) << "--extract-subst needs 'template'";
   return success((pattern = source.parseExpression()));
 }
 
 LogicalResult Extraction::checkBindings(Operation *root,
                                         ArrayRef<Binding> bindings) {
-  for (auto [number, name] : llvm::enumerate(options.parameters))
+  for (auto [number, parameter] : llvm::enumerate(parameters))
     if (llvm::none_of(bindings, [number = number](const Binding &binding) {
           return binding.placeholder == number;
         }))
       return emitError(kernel.getLoc())
-             << "the parameter '" << name
+             << "the parameter '" << parameter
              << "' is repeated or not in the template";
   for (auto [placeholder, operand] : bindings) {
-    if (placeholder < options.parameters.size())
+    if (placeholder < parameters.size())
       continue;
     if (usesRuleParameter(operand->get()))
       return emitError(root->getLoc())
@@ -99,14 +95,14 @@ LogicalResult Extraction::checkBindings(Operation *root,
 void Extraction::replace(Value root, const TemplateMatch &match) {
   const auto &[bindings, swapped] = match;
   Location loc = root.getLoc();
-  SmallVector<Value> arguments(options.parameters.size());
+  SmallVector<Value> arguments(parameters.size());
   for (auto [placeholder, operand] : llvm::reverse(bindings))
     if (placeholder < arguments.size())
       arguments[placeholder] = operand->get();
 
   OpBuilder builder = declarationBuilder(kernel);
-  auto rule = RuleOp::create(builder, loc, options.substName,
-                             llvm::to_vector_of<StringRef>(options.parameters),
+  auto rule = RuleOp::create(builder, loc, name,
+                             llvm::to_vector_of<StringRef>(parameters),
                              ValueRange(arguments).getTypes());
   builder.setInsertionPointToEnd(rule.getBody());
   IRMapping copies;
@@ -136,14 +132,15 @@ void Extraction::replace(Value root, const TemplateMatch &match) {
   root.replaceAllUsesWith(use);
 }
 
-LogicalResult Extraction::run() {
-  FailureOr<SmallVector<Site>> sites = isolateSites(
-      kernel, options.within, [&](Operation *op) { return matches(op); });
+LogicalResult Extraction::run(StringRef ruleName, const Places &within) {
+  name = ruleName;
+  FailureOr<SmallVector<Site>> sites =
+      isolateSites(kernel, within, [&](Operation *op) { return matches(op); });
   if (failed(sites))
     return failure();
   if (sites->empty())
     return emitError(kernel.getLoc())
-           << "no expression matches '" << options.pattern << "'";
+           << "no expression matches '" << text.str() << "'";
   // Outer matches come first, and matches inside them stay as they are.
   DenseSet<Operation *> inside;
   for (const Site &site : llvm::reverse(*sites)) {
@@ -163,42 +160,39 @@ LogicalResult Extraction::run() {
   return success();
 }
 
-LogicalResult extractSubst(KernelOp kernel,
-                           const ExtractSubstOptions &options) {
-  Extraction extraction(kernel, options);
-  if (failed(KernelNames(kernel).claimName(options.substName)) ||
-      failed(extraction.parse()))
+FailureOr<SmallVector<RuleOp>> extractSubst(Transaction &edit, StringRef name,
+                                            StringRef pattern,
+                                            ArrayRef<std::string> parameters,
+                                            const Places &within) {
+  Extraction extraction(edit.getKernel(), pattern, parameters);
+  if (failed(KernelNames(edit.getKernel()).claimName(name)) ||
+      failed(extraction.parse()) || failed(edit.rewrite("extract-subst", [&] {
+        return extraction.run(name, within);
+      })))
     return failure();
-  return editOrRestore(kernel, [&] { return extraction.run(); });
+  return KernelNames(edit.getKernel()).findRules(name);
 }
 
-namespace {
+static bool hasExpression(Arguments &arguments) {
+  KernelOp kernel = arguments.getKernel();
+  // The transformation reports a malformed template when it parses it again.
+  ThreadDiagnosticHandler quiet(kernel.getContext(), [](Diagnostic &) {});
+  std::string text = arguments.text("template");
+  SmallVector<std::string> parameters = arguments.texts("parameters");
+  Extraction extraction(kernel, text, parameters);
+  auto stopAtMatch = [&](Operation *op) {
+    return WalkResult(failure(extraction.matches(op)));
+  };
+  return succeeded(extraction.parse()) && hasPlaces(arguments) &&
+         kernel.walk(stopAtMatch).wasInterrupted();
+}
 
-struct ExtractSubstPass : KernelPass<impl::ExtractSubstBase<ExtractSubstPass>> {
-  using KernelPass::KernelPass;
-
-  ExtractSubstOptions getOptions() {
-    return {substName, pattern, llvm::to_vector(parameters), within};
-  }
-
-  bool appliesTo(KernelOp op) override {
-    // The transformation reports a malformed template when it parses it again.
-    ThreadDiagnosticHandler quiet(&getContext(),
-                                  [](Diagnostic &) { return success(); });
-    ExtractSubstOptions options = getOptions();
-    Extraction extraction(op, options);
-    auto stopAtMatch = [&](Operation *inner) {
-      return WalkResult(failure(extraction.matches(inner)));
-    };
-    return succeeded(extraction.parse()) && hasStackMatch(op, within) &&
-           op.walk(stopAtMatch).wasInterrupted();
-  }
-
-  LogicalResult transform(KernelOp op) override {
-    return extractSubst(op, getOptions());
-  }
-};
-
-} // namespace
+const Transformation ExtractSubstTransformation = {
+    [](Transaction &edit, Arguments &arguments) -> LogicalResult {
+      return extractSubst(edit, arguments.text("subst-name"),
+                          arguments.text("template"),
+                          arguments.texts("parameters"), readPlaces(arguments));
+    },
+    hasExpression};
 
 } // namespace mlir::loopy

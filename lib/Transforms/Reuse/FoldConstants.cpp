@@ -3,14 +3,12 @@
 #include "Expressions.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
 #include "LoopyDialect/Dialect/Editing.h"
-#include "LoopyDialect/Transforms/KernelPass.h"
+#include "LoopyDialect/Transforms/Reuse.h"
 #include "LoopyDialect/Transforms/ReusePasses.h"
+#include "LoopyDialect/Transforms/Transformation.h"
 #include "mlir/IR/Matchers.h"
 
 namespace mlir::loopy {
-
-#define GEN_PASS_DEF_FOLDCONSTANTS
-#include "LoopyDialect/Transforms/ReusePasses.h.inc"
 
 static bool isConstant(Value value) {
   return matchPattern(value, m_Constant());
@@ -113,18 +111,16 @@ void foldConstants(KernelOp kernel) {
   eraseUnusedExpressions(kernel);
 }
 
-namespace {
-
-struct FoldConstantsPass
-    : KernelPass<impl::FoldConstantsBase<FoldConstantsPass>> {
-  using KernelPass::KernelPass;
-
-  LogicalResult transform(KernelOp op) override {
-    foldConstants(op);
+LogicalResult foldConstants(Transaction &edit) {
+  return edit.rewrite("fold-constants", [&] {
+    foldConstants(edit.getKernel());
     return success();
-  }
-};
+  });
+}
 
-} // namespace
+const Transformation FoldConstantsTransformation = {
+    [](Transaction &edit, Arguments &) -> LogicalResult {
+      return foldConstants(edit);
+    }};
 
 } // namespace mlir::loopy

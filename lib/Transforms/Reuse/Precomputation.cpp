@@ -5,6 +5,7 @@
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Dialect/Rules.h"
 #include "LoopyDialect/Transforms/Inames.h"
+#include "LoopyDialect/Transforms/ReusePasses.h"
 #include "PrecomputePlan.h"
 #include "Staging.h"
 
@@ -15,17 +16,16 @@ namespace {
 class Precomputation {
 public:
   Precomputation(KernelOp kernel, KernelNames &names,
-                 const PrecomputeTarget &target,
-                 const PrecomputeOptions &options)
-      : kernel(kernel), names(names), options(options), rule(target.rule),
+                 const PrecomputeTarget &target, const Precomputing &how)
+      : kernel(kernel), names(names), how(how), rule(target.rule),
         sites(target.sites), loc(target.sites[0].op->getLoc()), sets(kernel),
-        plan(sets, names, target, options) {}
+        plan(sets, names, target, how) {}
 
-  LogicalResult run();
+  FailureOr<Staged> run(Changes &changes);
 
 private:
   std::string axisName(const PrecomputePlan::Axis &axis);
-  FailureOr<TagAttr> tagFor(const PrecomputePlan::Axis &axis, StringRef given);
+  Tag tagFor(const PrecomputePlan::Axis &axis, StringRef given);
   LogicalResult createInames();
   LogicalResult createTemporary();
   LogicalResult reuseTemporary(Type dtype, AddressSpaceAttr space);
@@ -33,7 +33,6 @@ private:
   LogicalResult createStage();
   FailureOr<SmallVector<Access>> readsOf(const Reference &use);
   LogicalResult orderStage(DataFlow &flow);
-  LogicalResult checkSharedLoops(DataFlow &flow, const Reference &use);
   void addBarrier();
   LogicalResult replaceUses();
   LogicalResult refuseSubscript() const {
@@ -42,12 +41,13 @@ private:
 
   KernelOp kernel;
   KernelNames &names;
-  const PrecomputeOptions &options;
+  const Precomputing &how;
   RuleOp rule;
   ArrayRef<Site> sites;
   Location loc;
   KernelSets sets;
   ExpandedView view{sets};
+  SmallVector<OwningOpRef<scf::IfOp>> holders;
   PrecomputePlan plan;
   SmallVector<InstructionOp> users;
   /// One for each axis of the temporary.
@@ -64,32 +64,35 @@ std::string Precomputation::axisName(const PrecomputePlan::Axis &axis) {
   return cast<StringAttr>(rule.getParameters()[axis.parameter]).str();
 }
 
-FailureOr<TagAttr> Precomputation::tagFor(const PrecomputePlan::Axis &axis,
-                                          StringRef given) {
-  for (StringRef entry : options.storageAxisToTag)
-    if (auto [key, tag] = entry.split(':');
-        key == given || key == axisName(axis) ||
+Tag Precomputation::tagFor(const PrecomputePlan::Axis &axis, StringRef given) {
+  for (const auto &[key, tag] : how.axisTags)
+    if (key == given || key == axisName(axis) ||
         key == std::to_string(axis.parameter))
-      return parseInameTag(kernel, tag);
-  return parseInameTag(kernel, options.defaultTag);
+      return tag;
+  return how.tag;
 }
 
 LogicalResult Precomputation::createInames() {
   const Footprint &footprint = plan.getFootprint();
-  if (options.precomputeInames.size() > plan.getAxes().size())
+  if (how.inameNames.size() > plan.getAxes().size())
     return emitError(kernel.getLoc())
            << "cannot " << plan.getAction() << ": it has "
            << plan.getAxes().size() << " axes, but got "
-           << options.precomputeInames.size() << " names for them";
+           << how.inameNames.size() << " names for them";
   OpBuilder builder = declarationBuilder(kernel);
-  for (auto [position, axis] : llvm::enumerate(plan.getAxes())) {
-    std::string name = position < options.precomputeInames.size()
-                           ? options.precomputeInames[position]
-                           : "";
-    FailureOr<TagAttr> tag = tagFor(axis, name);
+  // The names may leave out the axes that the temporary does not get.
+  SmallVector<std::string> wanted = how.inameNames;
+  if (wanted.size() == footprint.getKeptAxes().size()) {
+    wanted.assign(plan.getAxes().size(), "");
+    for (auto [position, name] :
+         llvm::zip(footprint.getKeptAxes(), how.inameNames))
+      wanted[position] = name;
+  }
+  wanted.resize(plan.getAxes().size());
+  for (auto [position, axis, name] : llvm::enumerate(plan.getAxes(), wanted)) {
+    TagAttr tag = tagFor(axis, name).get(kernel.getContext());
     InameOp iname = names.findIname(name);
-    if (failed(tag) ||
-        (!name.empty() && !iname && failed(names.claimName(name))))
+    if (!name.empty() && !iname && failed(names.claimName(name)))
       return failure();
     if (name.empty())
       name = freshNumberedName(names,
@@ -102,7 +105,7 @@ LogicalResult Precomputation::createInames() {
       return emitError(kernel.getLoc())
              << "cannot " << plan.getAction() << ": '" << name
              << "' is another of its loops already";
-    inames.push_back(iname ? iname : InameOp::create(builder, loc, name, *tag));
+    inames.push_back(iname ? iname : InameOp::create(builder, loc, name, tag));
   }
   return success();
 }
@@ -142,19 +145,13 @@ LogicalResult Precomputation::reuseTemporary(Type dtype,
 
 LogicalResult Precomputation::createTemporary() {
   MLIRContext *context = kernel.getContext();
-  Type dtype = dtypeOf(rule.getValue());
+  Type dtype = how.dtype ? how.dtype : dtypeOf(rule.getValue());
   if (dtype.isIndex())
     dtype = IntegerType::get(context, 32);
-  if (!options.dtype.empty() && !(dtype = parseDtype(context, options.dtype)))
-    return emitError(kernel.getLoc())
-           << "'" << options.dtype << "' is no dtype";
-  FailureOr<AddressSpaceAttr> space =
-      parseSpaceOption(kernel, options.temporaryAddressSpace);
-  if (failed(space))
-    return failure();
-  std::string name = options.temporaryName;
+  auto space = how.space ? AddressSpaceAttr::get(context, *how.space) : nullptr;
+  std::string name = how.temporaryName;
   if ((temporary = names.findVariable(name)))
-    return reuseTemporary(dtype, *space);
+    return reuseTemporary(dtype, space);
   if (name.empty())
     name = freshNumberedName(names, rule.getName());
   else if (failed(names.claimName(name)))
@@ -162,7 +159,7 @@ LogicalResult Precomputation::createTemporary() {
   OpBuilder builder = declarationBuilder(kernel);
   temporary = VariableOp::create(builder, loc, name, Role::Temporary, dtype,
                                  plan.getFootprint().getLayout());
-  temporary.setSpaceAttr(*space);
+  temporary.setSpaceAttr(space);
   if (!inames.empty())
     temporary.setAxisNamesAttr(
         builder.getStrArrayAttr(llvm::map_to_vector(inames, nameOf)));
@@ -207,7 +204,7 @@ substituteInames(KernelSets &sets, Operation *use,
 }
 
 LogicalResult Precomputation::createStage() {
-  std::string id = options.computeInsnId;
+  std::string id = how.instructionId;
   if (names.findInstruction(id))
     return emitError(kernel.getLoc())
            << "kernel '" << kernel.getSymName()
@@ -242,6 +239,7 @@ FailureOr<SmallVector<Access>> Precomputation::readsOf(const Reference &use) {
   // A conditional that is always taken keeps the copy apart from other uses.
   auto holder = scf::IfOp::create(
       builder, loc, buildConstant(builder, loc, builder.getI1Type(), 1));
+  holders.emplace_back(holder);
   builder.setInsertionPointToStart(holder.thenBlock());
   if (!buildUse(builder, use.subscripts))
     return refuseSubscript();
@@ -252,23 +250,6 @@ FailureOr<SmallVector<Access>> Precomputation::readsOf(const Reference &use) {
   for (Value bound : boundsOf(sets, plan.getFootprint(), stage))
     reads.push_back({holder, user, asVariable(bound)});
   return reads;
-}
-
-/// Checks that `use` reads nothing ahead of the stage in a loop that they
-/// share.
-LogicalResult Precomputation::checkSharedLoops(DataFlow &flow,
-                                               const Reference &use) {
-  isl::Set ahead = sets.nothing();
-  for (auto [iname, position] :
-       llvm::zip(inames, plan.getFootprint().positionOf(use)))
-    if (asIname(iname).isSequential() && llvm::is_contained(use.inames, iname))
-      ahead = ahead | isl::lt(sets.of(iname), position);
-  if (isl::isEmpty(ahead & use.instances.set & sets.assumptions()) ==
-      isl::Answer::Yes)
-    return success();
-  return flow.refuse(use.op->getLoc())
-         << "this use shares a loop with the computation, and needs the value "
-            "of a later iteration";
 }
 
 LogicalResult Precomputation::orderStage(DataFlow &flow) {
@@ -283,24 +264,16 @@ LogicalResult Precomputation::orderStage(DataFlow &flow) {
     return failure();
 
   SmallVector<Conflict, 0> conflicts;
-  SmallVector<const Reference *> origins;
   for (const PrecomputePlan::Use &use : plan.getUses())
     for (const Reference &reference : use.references) {
       FailureOr<SmallVector<Access>> reads = SmallVector<Access>();
-      if (failed(checkSharedLoops(flow, reference)) ||
-          (!variables.empty() && failed(reads = readsOf(reference))))
+      if (!variables.empty() && failed(reads = readsOf(reference)))
         return failure();
       for (const Access &read : *reads)
         llvm::append_range(conflicts, flow.conflictsOf(read));
-      origins.resize(conflicts.size(), &reference);
     }
   flow.orderFirst(stage, conflicts);
-  for (auto [conflict, origin] : llvm::zip(conflicts, origins))
-    if (failed(flow.checkSharing(conflict, stage)) ||
-        failed(flow.checkMove(conflict, stage, inames,
-                              plan.getFootprint().positionOf(*origin))))
-      return failure();
-  return flow.checkNesting(plan.getFootprint().getOuter());
+  return flow.checkAtomics(conflicts);
 }
 
 void Precomputation::addBarrier() {
@@ -330,42 +303,55 @@ LogicalResult Precomputation::replaceUses() {
       return failure();
     OpBuilder builder(op);
     Value result = op->getResult(0);
-    result.replaceAllUsesWith(
-        convert(builder, op->getLoc(),
-                LoadOp::create(builder, op->getLoc(), temporary, *indices),
-                temporary.getDtype(), dtypeOf(result)));
+    auto load = LoadOp::create(builder, op->getLoc(), temporary, *indices);
+    Changes::stage(load);
+    result.replaceAllUsesWith(convert(builder, op->getLoc(), load,
+                                      temporary.getDtype(), dtypeOf(result)));
   }
   return success();
 }
 
-LogicalResult Precomputation::run() {
+FailureOr<Staged> Precomputation::run(Changes &changes) {
   if (failed(view.addSites(sites)) || failed(plan.make(view)))
     return failure();
   users = instructionsOf(llvm::map_to_vector(
       plan.getUses(), [](const auto &use) { return use.site; }));
   DataFlow flow(sets, view, users, plan.getAction());
-  bool isShared = names.findVariable(options.temporaryName);
+  bool isShared = names.findVariable(how.temporaryName);
   if (failed(createInames()) || failed(createTemporary()) ||
       failed(createStage()) ||
       (isShared && failed(flow.takeTurns(stage, temporary))) ||
       failed(orderStage(flow)))
     return failure();
+  holders.clear();
+  sets.forgetExpressions();
   view.close();
   if (failed(confineStage(sets, plan.getFootprint(), stage, inames)) ||
       failed(replaceUses()))
     return failure();
   if (temporary.getSpace() == AddressSpace::Global)
     addBarrier();
-  return success();
+  tidyRules(kernel);
+  changes.stagings.push_back(
+      {temporary,
+       stage,
+       {},
+       SmallVector<Value>(plan.getFootprint().getOuter())});
+  return Staged{temporary, {stage, inames}, {}};
 }
 
-LogicalResult precomputeSites(KernelOp kernel, KernelNames &names,
-                              const PrecomputeTarget &target,
-                              const PrecomputeOptions &options) {
-  if (failed(Precomputation(kernel, names, target, options).run()))
-    return failure();
-  tidyRules(kernel);
-  return success();
+FailureOr<Staged> precomputeSites(KernelOp kernel, KernelNames &names,
+                                  Changes &changes,
+                                  const PrecomputeTarget &target,
+                                  const Precomputing &how) {
+  return Precomputation(kernel, names, target, how).run(changes);
+}
+
+std::optional<SmallVector<Value>> readOuter(Arguments &arguments,
+                                            StringRef flag) {
+  if (arguments.text(flag) == guessedInames)
+    return std::nullopt;
+  return arguments.inames(flag, Arguments::Optional);
 }
 
 StringRef leadingName(StringRef text) {

@@ -3,7 +3,7 @@
 #ifndef LOOPY_TRANSFORMS_REUSE_PRECOMPUTATION_H
 #define LOOPY_TRANSFORMS_REUSE_PRECOMPUTATION_H
 
-#include "LoopyDialect/Transforms/ReusePasses.h"
+#include "LoopyDialect/Transforms/Reuse.h"
 #include "Patterns.h"
 #include "Sites.h"
 
@@ -22,10 +22,15 @@ struct PrecomputeTarget {
 };
 
 /// Computes `target` into a temporary and reads that at the sites. It ignores
-/// the options that choose the sites, and may change the kernel when it fails.
-LogicalResult precomputeSites(KernelOp kernel, KernelNames &names,
-                              const PrecomputeTarget &target,
-                              const PrecomputeOptions &options);
+/// the parts of `how` that choose the sites.
+FailureOr<Staged> precomputeSites(KernelOp kernel, KernelNames &names,
+                                  Changes &changes,
+                                  const PrecomputeTarget &target,
+                                  const Precomputing &how);
+
+/// Reads the option `flag` as outer inames.
+std::optional<SmallVector<Value>> readOuter(Arguments &arguments,
+                                            StringRef flag);
 
 /// The name at the start of an option such as `a$tag[i]` or `f(i)`.
 StringRef leadingName(StringRef text);

@@ -1,20 +1,17 @@
 // Computes a substitution rule ahead of its uses, into a temporary.
 
+#include "LoopyDialect/Dialect/Dtypes.h"
 #include "LoopyDialect/Dialect/Editing.h"
-#include "LoopyDialect/Transforms/KernelPass.h"
 #include "Precomputation.h"
-#include "StackMatch.h"
+#include "Staging.h"
 
 #include <deque>
 
 namespace mlir::loopy {
 
-#define GEN_PASS_DEF_PRECOMPUTE
-#include "LoopyDialect/Transforms/ReusePasses.h.inc"
-
 using knl::Expr;
 
-/// Reads the entries of `subst-use`, and returns the first.
+/// Parses uses of one rule, and returns the first.
 static const Expr *readUses(KernelOp kernel, ArrayRef<std::string> texts,
                             std::deque<knl::Source> &sources,
                             SmallVectorImpl<Pattern> &patterns) {
@@ -35,8 +32,6 @@ static const Expr *readUses(KernelOp kernel, ArrayRef<std::string> texts,
     if (use->is(Expr::Kind::Call))
       patterns.push_back({&sources.back(), use->operands});
   }
-  if (!first)
-    emitError(kernel.getLoc()) << "--precompute needs 'subst-use'";
   return first;
 }
 
@@ -62,53 +57,78 @@ static RuleOp commonVersion(ArrayRef<Site> sites) {
   return common;
 }
 
-LogicalResult precompute(KernelOp kernel, const PrecomputeOptions &options) {
+FailureOr<Staged> precompute(Transaction &edit, RuleOp rule,
+                             const Precomputing &how) {
+  KernelOp kernel = edit.getKernel();
   std::deque<knl::Source> sources;
   PrecomputeTarget target;
-  const Expr *use =
-      readUses(kernel, options.substUse, sources, target.patterns);
-  KernelNames names(kernel);
-  if (!use || names.requireRules(use->text).empty())
+  if (!how.footprint.empty() &&
+      !readUses(kernel, how.footprint, sources, target.patterns))
     return failure();
-  StringRef tag = use->getTags().empty() ? "" : use->getTags().front();
-  return editOrRestore(kernel, [&]() -> LogicalResult {
-    auto sites = isolateSites(kernel, options.within, [&](Operation *op) {
+  StringRef name = rule.getName();
+  FailureOr<Staged> staged;
+  auto step = [&](Changes &changes) -> LogicalResult {
+    KernelNames names(kernel);
+    auto sites = isolateSites(kernel, how.within, [&](Operation *op) {
       auto apply = dyn_cast<ApplyOp>(op);
-      return apply && apply.getRuleOp().getName() == use->text &&
-             carriesTag(op, tag);
+      return apply && apply.getRuleOp().getName() == name &&
+             carriesTags(op, how.useTags);
     });
     if (failed(sites))
       return failure();
     if (sites->empty())
-      return emitError(kernel.getLoc())
-             << "found no use of '" << options.substUse[0] << "' to precompute";
+      return edit.emitError()
+             << "found no use of '" << withTags(name, how.useTags)
+             << "' to precompute";
     target.sites = *sites;
     target.rule = commonVersion(target.sites);
-    return target.rule ? precomputeSites(kernel, names, target, options)
-                       : failure();
-  });
+    if (target.rule)
+      staged = precomputeSites(kernel, names, changes, target, how);
+    return staged;
+  };
+  if (failed(edit.apply("precompute", "precomputing '" + name + "'", step)))
+    return failure();
+  return staged;
 }
 
-namespace {
-
-struct PrecomputePass : KernelPass<impl::PrecomputeBase<PrecomputePass>> {
-  using KernelPass::KernelPass;
-
-  bool appliesTo(KernelOp op) override {
-    return !substUse.empty() && hasStackMatch(op, within) &&
-           !KernelNames(op).findRules(leadingName(substUse[0])).empty();
+static LogicalResult readAndPrecompute(Transaction &edit,
+                                       Arguments &arguments) {
+  Precomputing how = {readStaging(arguments, "sweep-inames"),
+                      readOuter(arguments, "precompute-outer-inames")};
+  how.footprint = arguments.texts("subst-use");
+  if (how.footprint.empty())
+    arguments.reject() << "--precompute needs 'subst-use'";
+  how.temporaryName = arguments.text("temporary-name");
+  how.instructionId = arguments.text("compute-insn-id");
+  how.inameNames = arguments.texts("precompute-inames");
+  how.storageAxes = arguments.texts("storage-axes");
+  for (const std::string &entry : arguments.texts("storage-axis-to-tag")) {
+    auto [axis, tag] = StringRef(entry).split(':');
+    how.axisTags.emplace_back(axis, arguments.parseTag(tag));
   }
+  if (std::string dtype = arguments.text("dtype");
+      !dtype.empty() && !(how.dtype = parseDtype(edit.getContext(), dtype)))
+    arguments.reject() << "'" << dtype << "' is no dtype";
 
-  LogicalResult transform(KernelOp op) override {
-    return precompute(op,
-                      {llvm::to_vector(substUse), llvm::to_vector(sweepInames),
-                       within, llvm::to_vector(storageAxes), temporaryName,
-                       llvm::to_vector(precomputeInames), precomputeOuterInames,
-                       llvm::to_vector(storageAxisToTag), defaultTag, dtype,
-                       fetchBoundingBox, temporaryAddressSpace, computeInsnId});
-  }
-};
+  std::deque<knl::Source> sources;
+  SmallVector<Pattern> patterns;
+  const Expr *use =
+      arguments ? readUses(edit.getKernel(), how.footprint, sources, patterns)
+                : nullptr;
+  if (!use)
+    return failure();
+  how.useTags = llvm::to_vector_of<std::string>(use->getTags());
+  SmallVector<RuleOp> versions = arguments.getNames().requireRules(use->text);
+  return success(!versions.empty() &&
+                 succeeded(precompute(edit, versions[0], how)));
+}
 
-} // namespace
+const Transformation PrecomputeTransformation = {
+    readAndPrecompute, [](Arguments &arguments) {
+      return hasPlaces(arguments) &&
+             !arguments.getNames()
+                  .findRules(leadingName(arguments.text("subst-use")))
+                  .empty();
+    }};
 
 } // namespace mlir::loopy

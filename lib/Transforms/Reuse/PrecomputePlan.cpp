@@ -8,9 +8,9 @@ namespace mlir::loopy {
 
 PrecomputePlan::PrecomputePlan(KernelSets &sets, const KernelNames &names,
                                const PrecomputeTarget &target,
-                               const PrecomputeOptions &options)
-    : sets(sets), names(names), target(target), options(options),
-      rule(target.rule), captured(freeInames(rule.getValue())),
+                               const Precomputing &how)
+    : sets(sets), names(names), target(target), how(how), rule(target.rule),
+      sweep(how.sweep), captured(freeInames(rule.getValue())),
       reduced(reducedInames(rule)) {}
 
 std::string PrecomputePlan::getAction() const {
@@ -100,7 +100,7 @@ LogicalResult PrecomputePlan::readAxes() {
       return other.parameter == axis.parameter && other.iname == axis.iname;
     });
   };
-  for (StringRef name : options.storageAxes) {
+  for (StringRef name : how.storageAxes) {
     size_t position = llvm::find(parameters, name) - parameters.begin();
     if (size_t number; !name.getAsInteger(10, number))
       position = number;
@@ -156,18 +156,13 @@ SetVector<Value> PrecomputePlan::guessOuter() const {
 FailureOr<SmallVector<Value>> PrecomputePlan::chooseOuter() {
   SetVector<Value> needed = passed, outer;
   needed.insert_range(captured);
-  if (options.precomputeOuterInames == guessedInames) {
+  if (!how.outer) {
     outer = needed;
     outer.insert_range(guessOuter());
     outer.set_subtract(sweep);
     return sortLike(uses[0].references[0], outer);
   }
-  auto list = llvm::to_vector_of<std::string>(
-      llvm::split(options.precomputeOuterInames, ','));
-  FailureOr<SmallVector<Value>> given = readInames(sets.getKernel(), list);
-  if (failed(given))
-    return failure();
-  outer.insert_range(*given);
+  outer.insert_range(*how.outer);
   for (Value iname : sweep)
     if (outer.contains(iname))
       return refuse() << "'" << nameOf(iname) << "' is both swept and outer";
@@ -217,11 +212,6 @@ LogicalResult PrecomputePlan::keepCoveredUses() {
 }
 
 LogicalResult PrecomputePlan::make(const ExpandedView &view) {
-  FailureOr<SmallVector<Value>> swept =
-      readInames(sets.getKernel(), options.sweepInames);
-  if (failed(swept))
-    return failure();
-  sweep = *swept;
   if (failed(readSites(view)) || failed(readPatterns()))
     return failure();
   for (const Reference &generator : generators) {
@@ -229,7 +219,7 @@ LogicalResult PrecomputePlan::make(const ExpandedView &view) {
     if (!generator.op)
       passed.insert_range(generator.inames);
   }
-  if (failed(options.storageAxes.empty() ? chooseDefaultAxes() : readAxes()))
+  if (failed(how.storageAxes.empty() ? chooseDefaultAxes() : readAxes()))
     return failure();
   for (const Axis &axis : axes)
     if (axis.iname)
@@ -252,8 +242,8 @@ LogicalResult PrecomputePlan::make(const ExpandedView &view) {
         generator.instances.set & sets.instances(inames.getArrayRef());
   }
   Value subject = target.array ? Value(VariableOp(target.array)) : Value(rule);
-  footprint = Footprint::compute(sets, subject, generators, *outer,
-                                 options.fetchBoundingBox);
+  footprint =
+      Footprint::compute(sets, subject, generators, *outer, how.isBoundingBox);
   return footprint ? keepCoveredUses() : failure();
 }
 

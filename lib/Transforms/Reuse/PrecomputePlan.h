@@ -22,8 +22,7 @@ public:
   };
 
   PrecomputePlan(KernelSets &sets, const KernelNames &names,
-                 const PrecomputeTarget &target,
-                 const PrecomputeOptions &options);
+                 const PrecomputeTarget &target, const Precomputing &how);
 
   /// `view` must hold the sites, and stay open while the plan is read.
   LogicalResult make(const ExpandedView &view);
@@ -52,7 +51,7 @@ private:
   KernelSets &sets;
   const KernelNames &names;
   const PrecomputeTarget &target;
-  const PrecomputeOptions &options;
+  const Precomputing &how;
   RuleOp rule;
   SmallVector<Value> sweep;
   /// The inames that the rule uses itself, and those in the arguments.

@@ -4,13 +4,11 @@
 #include "LoopyDialect/Analysis/SetExpressions.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
 #include "LoopyDialect/Dialect/Editing.h"
-#include "LoopyDialect/Transforms/KernelPass.h"
+#include "LoopyDialect/Transforms/Reuse.h"
 #include "LoopyDialect/Transforms/ReusePasses.h"
+#include "LoopyDialect/Transforms/Transformation.h"
 
 namespace mlir::loopy {
-
-#define GEN_PASS_DEF_SIMPLIFYINDICES
-#include "LoopyDialect/Transforms/ReusePasses.h.inc"
 
 /// A measure of the work in `value`, in which a division weighs most.
 static unsigned costOf(Value value) {
@@ -69,18 +67,16 @@ void simplifyIndices(KernelOp kernel) {
   eraseUnusedExpressions(kernel);
 }
 
-namespace {
-
-struct SimplifyIndicesPass
-    : KernelPass<impl::SimplifyIndicesBase<SimplifyIndicesPass>> {
-  using KernelPass::KernelPass;
-
-  LogicalResult transform(KernelOp op) override {
-    simplifyIndices(op);
+LogicalResult simplifyIndices(Transaction &edit) {
+  return edit.rewrite("simplify-indices", [&] {
+    simplifyIndices(edit.getKernel());
     return success();
-  }
-};
+  });
+}
 
-} // namespace
+const Transformation SimplifyIndicesTransformation = {
+    [](Transaction &edit, Arguments &) -> LogicalResult {
+      return simplifyIndices(edit);
+    }};
 
 } // namespace mlir::loopy

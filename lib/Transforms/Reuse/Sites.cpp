@@ -1,6 +1,7 @@
 // Finds expressions in instructions and in the rules behind them.
 
 #include "Sites.h"
+#include "LoopyDialect/Dialect/Checkpoint.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Dialect/Rules.h"
 #include "StackMatch.h"
@@ -49,16 +50,19 @@ static SmallVector<ApplyOp> stackOf(Operation *op, StackEnd end) {
 }
 
 FailureOr<SmallVector<Site>>
-isolateSites(KernelOp kernel, StringRef within,
+isolateSites(KernelOp kernel, const Places &within,
              function_ref<bool(Operation *)> isTarget, StackEnd end) {
-  FailureOr<StackMatch> match = StackMatch::parse(within, kernel.getLoc());
+  FailureOr<StackMatch> match =
+      StackMatch::parse(within.stack, kernel.getLoc());
   if (failed(match))
     return failure();
   SetVector<Operation *> leads = rulesWithTargets(kernel, isTarget);
   SmallVector<Site> sites;
   size_t copies = 0;
   for (InstructionOp instruction : kernel.list<InstructionOp>()) {
-    if (!match->admits(instruction))
+    if (!match->admits(instruction) ||
+        (!within.instructions.empty() &&
+         !llvm::is_contained(within.instructions, instruction)))
       continue;
     SmallVector<std::pair<Operation *, unsigned>> owners = {{instruction, 0}};
     for (size_t i = 0; i < owners.size() && copies <= maxRuleCopies; ++i) {
@@ -86,6 +90,17 @@ isolateSites(KernelOp kernel, StringRef within,
   return sites;
 }
 
+Places readPlaces(Arguments &arguments) {
+  SmallVector<Arguments::Item> items = arguments.items("within");
+  if (!items.empty() && items[0].part)
+    return {arguments.instructions("within")};
+  return {{}, arguments.text("within")};
+}
+
+bool hasPlaces(Arguments &arguments) {
+  return hasStackMatch(arguments.getKernel(), arguments.text("within"));
+}
+
 SmallVector<InstructionOp> instructionsOf(ArrayRef<Site> sites) {
   SetVector<InstructionOp, SmallVector<InstructionOp>> instructions;
   for (const Site &site : sites)
@@ -93,11 +108,15 @@ SmallVector<InstructionOp> instructionsOf(ArrayRef<Site> sites) {
   return instructions.takeVector();
 }
 
-bool carriesTag(Operation *op, StringRef tag) {
-  if (tag.empty())
-    return true;
-  auto tags = op->getAttrOfType<ArrayAttr>("tags");
-  return tags && llvm::is_contained(tags.getAsValueRange<StringAttr>(), tag);
+bool carriesTags(Operation *op, ArrayRef<std::string> tags) {
+  auto own = op->getAttrOfType<ArrayAttr>("tags");
+  return llvm::all_of(tags, [&](StringRef tag) {
+    return own && llvm::is_contained(own.getAsValueRange<StringAttr>(), tag);
+  });
+}
+
+std::string withTags(StringRef name, ArrayRef<std::string> tags) {
+  return (name + (tags.empty() ? "" : "$") + llvm::join(tags, "$")).str();
 }
 
 SmallVector<RuleOp> copyRulesFor(Operation *user) {
@@ -164,7 +183,7 @@ void tidyRules(KernelOp kernel) {
       continue;
     }
     rule.replaceAllUsesWith(same->getResult());
-    rule.erase();
+    eraseDeclaration(rule);
   }
 }
 

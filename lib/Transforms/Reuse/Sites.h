@@ -5,6 +5,8 @@
 #define LOOPY_TRANSFORMS_REUSE_SITES_H
 
 #include "LoopyDialect/Analysis/KernelSets.h"
+#include "LoopyDialect/Transforms/Reuse.h"
+#include "LoopyDialect/Transforms/Transformation.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace mlir::loopy {
@@ -19,19 +21,26 @@ struct Site {
 /// Whether a `within` sees a rule use as the last level of its own stack.
 enum class StackEnd { Enclosing, Itself };
 
-/// The ops that `isTarget` accepts and the stack match `within` selects. Rules
+/// The ops that `isTarget` accepts and `within` selects. Rules
 /// on the way to them are copied, so that editing a site affects nothing else.
 /// Call `tidyRules` afterwards.
 FailureOr<SmallVector<Site>>
-isolateSites(KernelOp kernel, StringRef within,
+isolateSites(KernelOp kernel, const Places &within,
              function_ref<bool(Operation *)> isTarget,
              StackEnd end = StackEnd::Enclosing);
+
+/// The option `within`, and whether the kernel has an instruction that it
+/// admits.
+Places readPlaces(Arguments &arguments);
+bool hasPlaces(Arguments &arguments);
 
 /// The instructions of `sites`, each once.
 SmallVector<InstructionOp> instructionsOf(ArrayRef<Site> sites);
 
-/// Whether `op` is an access or a rule use with `tag`, or `tag` is empty.
-bool carriesTag(Operation *op, StringRef tag);
+/// Whether an access or a rule use has all of `tags`.
+bool carriesTags(Operation *op, ArrayRef<std::string> tags);
+/// `name$tag`, as kernel files write it.
+std::string withTags(StringRef name, ArrayRef<std::string> tags);
 
 /// Gives `user` copies of all rules that it uses, and returns them.
 SmallVector<RuleOp> copyRulesFor(Operation *user);

@@ -5,33 +5,23 @@
 #include "LoopyDialect/Dialect/Dtypes.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Transforms/Inames.h"
+#include "Sites.h"
 
 namespace mlir::loopy {
 
-FailureOr<SmallVector<Value>> readInames(KernelOp kernel,
-                                         ArrayRef<std::string> list) {
-  KernelNames names(kernel);
-  SetVector<Value, SmallVector<Value>> inames;
-  for (StringRef name : list) {
-    if (name.trim().empty())
-      continue;
-    InameOp iname = names.requireIname(name.trim());
-    if (!iname)
-      return failure();
-    inames.insert(iname);
+Staging readStaging(Arguments &arguments, StringRef sweep) {
+  std::string text = arguments.text("temporary-address-space");
+  if (text.empty())
+    text = arguments.text("temporary-scope");
+  Staging how = {arguments.inames(sweep, Arguments::Optional),
+                 symbolizeAddressSpace(text), arguments.tag("default-tag"),
+                 arguments.truth("fetch-bounding-box"), readPlaces(arguments)};
+  if (arguments && !how.space && !text.empty() && text != "auto") {
+    InFlightDiagnostic error = arguments.reject();
+    error << "'" << text << "' is no address space";
+    suggestNearest(error, text, {"private", "local", "global"});
   }
-  return inames.takeVector();
-}
-
-FailureOr<AddressSpaceAttr> parseSpaceOption(KernelOp kernel, StringRef text) {
-  if (text.empty() || text == "auto")
-    return AddressSpaceAttr();
-  if (std::optional<AddressSpace> space = symbolizeAddressSpace(text))
-    return AddressSpaceAttr::get(kernel.getContext(), *space);
-  InFlightDiagnostic error = emitError(kernel.getLoc());
-  error << "'" << text.str() << "' is no address space";
-  suggestNearest(error, text, {"private", "local", "global"});
-  return error;
+  return how;
 }
 
 SetVector<Value> inheritedInames(Value variable) {

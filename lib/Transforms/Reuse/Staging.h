@@ -5,15 +5,14 @@
 
 #include "Footprint.h"
 #include "LoopyDialect/Dialect/Names.h"
+#include "LoopyDialect/Transforms/Reuse.h"
+#include "LoopyDialect/Transforms/Transformation.h"
 
 namespace mlir::loopy {
 
-/// The inames called `list`, which may be empty. A miss is an error.
-FailureOr<SmallVector<Value>> readInames(KernelOp kernel,
-                                         ArrayRef<std::string> list);
-
-/// The address space that `text` spells. It is null for nothing and `auto`.
-FailureOr<AddressSpaceAttr> parseSpaceOption(KernelOp kernel, StringRef text);
+/// Reads the options that prefetches, precomputations and buffers share.
+/// `sweep` is the flag of the swept inames.
+Staging readStaging(Arguments &arguments, StringRef sweep);
 
 /// The inames that a reader of `variable` is within by default: those of all
 /// its writers that their subscripts do not use.

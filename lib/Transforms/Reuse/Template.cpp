@@ -225,8 +225,9 @@ struct Matcher {
   bool match(const Expr &expr, Value value, size_t count = SIZE_MAX) {
     Operation *op = value.getDefiningOp();
     if (!op || ++steps > maxSteps ||
-        !llvm::all_of(expr.getTags(),
-                      [&](StringRef tag) { return carriesTag(op, tag); }))
+        !llvm::all_of(expr.getTags(), [&](StringRef tag) {
+          return carriesTags(op, tag.str());
+        }))
       return false;
     if (op->hasTrait<OpTrait::ConstantLike>()) {
       std::optional<Literal> literal = evaluate(context, expr, count);

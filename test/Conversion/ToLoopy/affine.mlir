@@ -11,7 +11,7 @@
 // A loop that carries a dependence does not become parallel.
 // RUN: not loopy-opt %t.mlir --tag-inames="kernel=test_stencil_nest tags=i0:g.0" --lower-to-scf 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=RACE
-// RACE: error: race on 'a{{.}}' across the parallel 'i0'
+// RACE: error: --tag-inames: tagging 'i0' would change the result
 
 // CHECK-LABEL: loopy.kernel @test_gemm_nest {
 // CHECK: %s0 = loopy.instruction within(%i0, %i1) {

@@ -27,7 +27,7 @@ class Results:
     faults: list = field(default_factory=list)  # each a seed, a chain and a Fault
 
     def note_refusal(self, stage, message):
-        self.refusals[f"{stage}: " + re.sub(r"'[^']*'|-?\d+", "_", message.splitlines()[0].split(":")[0])[:110]] += 1
+        self.refusals[f"{stage}: " + re.sub(r"'[^']*'|-?\d+", "_", re.sub("^--[a-z-]+: ", "", message).splitlines()[0].split(":")[0])[:110]] += 1
 
 
 def pass_name(flag):
@@ -109,14 +109,13 @@ class Campaign:
             return self.execute(trials[:half], target) | self.execute(trials[half:], target)
         faults = {}
         if self.options.keep:
-            keep(self.options.keep, path, [(trial.name, trial.runs) for trial in trials if not trial.is_undecided])
+            keep(self.options.keep, path, [(trial.name, trial.runs) for trial in trials])
             return {trial.name: Fault("kept") for trial in trials}
         jobs = [(trial.name, trial.runs) for trial in trials]
         troubles = run_all(str(path), jobs, self.options.patience)
         for trial, trouble in zip(trials, troubles, strict=True):
             if trouble:
-                kind = "undecided" if trouble[0] == "wrong value" and trial.is_undecided else trouble[0]
-                fault = faults[trial.name] = Fault(kind, trouble[1])
+                fault = faults[trial.name] = Fault(*trouble[:2])
                 fault.target, fault.run = target, trial.runs[trouble[2]]
         return faults
 
@@ -137,7 +136,7 @@ class Campaign:
             for seed, trial in list(accepted.items()):
                 if not (fault := faults.get(trial.name)):
                     results.counts[f"right on {target}"] += 1
-                elif fault.kind in ("unsupported", "undecided", "kept"):
+                elif fault.kind in ("unsupported", "kept"):
                     results.counts[f"{fault.kind} on {target}"] += 1
                 elif all(seed != other for other, _, _ in results.faults):
                     results.faults.append((seed, trial.chain, fault))
@@ -148,8 +147,6 @@ class Campaign:
         """The fault that `chain` shows, if any."""
         def apply_steps():
             for step in chain.steps:
-                if not trial.admits(step):
-                    raise NoSingleAnswer
                 if trial.apply(step):
                     return
             trial.lower()

@@ -3,9 +3,8 @@
 import re
 
 from model import Assignment, Call, expressions, statements, touched
-from trial import Step, roots
+from trial import Step
 
-SINKING = ("l.", "ilp", "vec")
 MOVES = {}
 
 
@@ -27,8 +26,9 @@ def flag(pass_name, /, **options):
     return f"--{pass_name}={' '.join(words)}" if words else f"--{pass_name}"
 
 
-def sunk(*pairs):
-    return tuple(iname for iname, tag in pairs if tag and tag.startswith(SINKING))
+def roots(iname):
+    """The loops of the source that an iname comes from. New inames carry the names of the old."""
+    return set(re.findall(r"i\d+", iname))
 
 
 class ChainDrawer:
@@ -115,8 +115,7 @@ class ChainDrawer:
         yield Step((flag(
             "chunk-iname" if is_chunk else "split-iname", iname=iname, outer_tag=outer, inner_tag=inner,
             **{"num_chunks" if is_chunk else "inner_length": self.pick([1, 2, 2, 3, 3, 4, 4, 5, 8])},
-            slabs=self.maybe(0.25, self.pick(["0,1", "1,0", "1,1", "2,1"])), within=self.within(0.1, iname)),),
-            sinks=sunk((f"{iname}_outer", outer), (f"{iname}_inner", inner)))
+            slabs=self.maybe(0.25, self.pick(["0,1", "1,0", "1,1", "2,1"])), within=self.within(0.1, iname)),))
 
     @move(1)
     def split_automatically(self):
@@ -127,8 +126,7 @@ class ChainDrawer:
         """Gives as many instructions as possible one more axis of groups, of work-items or of both."""
         group, local = self.next_axis("g"), self.next_axis("l")
         form, length = self.pick(["both", "both", "group", "local", "inner"]), self.pick([2, 3, 4, 4, 16])
-        candidates = [key for key, tag in self.tags.items() if not tag and self.users(key)
-                      and (not roots(key) & self.trial.carrying or self.chance(0.3))]
+        candidates = [key for key, tag in self.tags.items() if not tag and self.users(key)]
         within = {iname for each in self.instructions.values() for iname in each["within"]}
         candidates.sort(key=lambda key: self.random.random() * 2 - len(self.users(key)) + (key not in within))
         covered, chosen = set(), []
@@ -139,11 +137,10 @@ class ChainDrawer:
         for iname in chosen:
             if form in ("both", "inner"):
                 yield Step((flag("split-iname", iname=iname, inner_length=length, inner_tag=local,
-                                 outer_tag=group if form == "both" else None, slabs=self.maybe(0.15, "0,1")),),
-                           sinks=(f"{iname}_inner",))
+                                 outer_tag=group if form == "both" else None, slabs=self.maybe(0.15, "0,1")),))
             else:
                 tag = group if form == "group" else local
-                yield Step((flag("tag-inames", tags=f"{iname}:{tag}"),), sinks=sunk((iname, tag)))
+                yield Step((flag("tag-inames", tags=f"{iname}:{tag}"),))
 
     @move(5)
     def block(self):
@@ -181,31 +178,29 @@ class ChainDrawer:
     def resident_groups(self):
         yield Step((flag("set-resident-groups", count=self.pick([1, 2, 8])),))
 
-    @move(5)
+    @move(8)
     def tag_inames(self):
         iname, tag = self.iname(), self.tag()
-        yield Step((flag("tag-inames", tags=f"{iname}:{tag}", force=self.maybe(0.3, True)),), sinks=sunk((iname, tag)))
+        yield Step((flag("tag-inames", tags=f"{iname}:{tag}", force=self.maybe(0.3, True)),))
 
-    @move(1)
+    @move(3)
     def untag(self):
         yield self.untagging(self.pick([key for key, tag in self.tags.items() if tag]))
 
     def untagging(self, iname):
-        """Passes have taken the iname as parallel, so untagging it states an order."""
-        return Step((flag("untag-inames", iname=iname),), reorders=(iname,) * (len(self.trial.chain.steps) > 1))
+        return Step((flag("untag-inames", iname=iname),))
 
-    @move(4)
+    @move(7)
     def prioritize(self):
         loops = self.loops_of(self.instruction())
         inames = self.two(loops) if self.chance(0.6) else self.random.sample(loops, len(loops))
-        yield Step((flag("prioritize-loops", loop_priority=inames),), reorders=tuple(inames))
+        yield Step((flag("prioritize-loops", loop_priority=inames),))
 
     @move(3)
     def join(self):
         inames, tag = self.two(self.loops_of(self.instruction())), self.maybe(0.2, self.tag())
         new = self.fresh(*inames)
-        yield Step((flag("join-inames", inames=inames, new_iname=new, tag=tag, within=self.within(0.1)),),
-                   sinks=sunk((new, tag)))
+        yield Step((flag("join-inames", inames=inames, new_iname=new, tag=tag, within=self.within(0.1)),))
 
     @move(3)
     def duplicate(self):
@@ -220,12 +215,9 @@ class ChainDrawer:
         if self.chance(0.3):
             yield Step((flag("rename-iname", old_iname=old, new_iname=self.fresh(old), within=self.within(0.5, old)),))
             return
-        new = self.pick([key for key, tag in self.tags.items() if roots(key) and not tag.startswith(SINKING)
-                         and not set(self.users(key)) & set(self.users(old))])
-        if not any(step.reorders for step in self.trial.chain.steps):
-            plural = self.pick(["", "s"])
-            yield Step((flag(f"rename-iname{plural}", **{f"old_iname{plural}": old}, new_iname=new, existing_ok=True),),
-                       effect=("entangle", old, new))
+        new = self.pick([key for key in self.tags if not set(self.users(key)) & set(self.users(old))])
+        plural = self.pick(["", "s"])
+        yield Step((flag(f"rename-iname{plural}", **{f"old_iname{plural}": old}, new_iname=new, existing_ok=True),))
 
     @move(3)
     def map_domain(self):
@@ -239,12 +231,12 @@ class ChainDrawer:
              ([a, b], f"{i} = 3*{a} + {b} and 0 <= {b} < 3"), ([a, b], f"{i} = {a} + 2*{b} and 0 <= {a} < 2")])
         yield Step((flag("map-domain", transform_map=f"{{[{', '.join(old)}] -> [{', '.join(new)}]: {facts}}}"),))
 
-    @move(0.5)
-    def add_and_remove_iname(self):
+    @move(2)
+    def add_or_remove_iname(self):
         instruction = self.instruction()
-        options = {"inames": self.pick([key for key in self.tags if key not in self.loops_of(instruction)]),
-                   "insn_match": f"id:{instruction}"}
-        yield Step((flag("add-inames-to-insn", **options), flag("remove-inames-from-insn", **options)))
+        iname = self.pick(list(self.tags))
+        change = "remove-inames-from-insn" if iname in self.loops_of(instruction) else "add-inames-to-insn"
+        yield Step((flag(change, inames=iname, insn_match=f"id:{instruction}"),))
 
     @move(2)
     def privatize(self):
@@ -413,17 +405,18 @@ class ChainDrawer:
         yield self.pick([Step((flag("rename-argument", old_name=old, new_name=new),), effect=("rename", old, new)),
                          Step((flag("set-argument-order", arg_names=order),))])
 
-    # Instructions. Every conflict has a dependency already, so a further one cannot change the result.
+    # Instructions.
 
     @move(4)
     def order_instructions(self):
         a, b = (f"id:{key}" for key in self.two(list(self.instructions)))
+        loops = self.maybe(0.5, self.some(self.instructions[a[3:]]["within"]))
         yield Step((self.pick([
             flag("add-dependency", insn_match=b, depends_on=a),
             flag("set-instruction-priority", insn_match=b, priority=self.pick([-1, 1, 5])),
             flag("tag-instructions", new_tag="marked", within=a),
-            flag("add-barrier", insn_before=a, insn_after=b),
-            flag("add-barrier", insn_before=a, insn_after=b, synchronization_kind="local")]),))
+            flag("add-barrier", insn_before=a, insn_after=b, within_inames=loops),
+            flag("add-barrier", insn_before=a, insn_after=b, within_inames=loops, synchronization_kind="local")]),))
 
     @move(1)
     def nosync(self):
@@ -443,17 +436,21 @@ class ChainDrawer:
     # The chain.
 
     def fusion(self):
+        """The second kernel may take over inames of the first, so that they share those loops."""
         cut, name = self.kernel.cut, self.kernel.name
-        first, second = ([touched(*each) for each in statements(part)]
-                         for part in (self.kernel.body[:cut], self.kernel.body[cut:]))
+        parts = [list(statements(part)) for part in (self.kernel.body[:cut], self.kernel.body[cut:])]
+        first, second = ([touched(*each) for each in part] for part in parts)
         shared = set().union(*(written for _, written in first)) & set().union(*(used for used, _ in second))
-        return Step((flag("fuse-kernels", kernels=[f"{name}_a", f"{name}_b"], name=name, suffixes="_a,_b",
-                          data_flow=[f"{key}:0:1" for key in sorted(shared)],
-                          duplicate_initialized=self.chance(0.5)),))
+        pairs = list(zip(*(self.pick(part)[1] for part in parts), strict=False))[:self.pick([0, 1, 1, 2, 3])]
+        renames = [flag("rename-iname", old_iname=b.name, new_iname=a.name, kernel=f"{name}_b")
+                   for a, b in pairs if a.extent == b.extent or self.chance(0.2)]
+        return Step((*renames, flag("fuse-kernels", kernels=[f"{name}_a", f"{name}_b"], name=name, suffixes="_a,_b",
+                                    data_flow=[f"{key}:0:1" for key in self.some(sorted(shared), bool(shared))],
+                                    duplicate_initialized=self.chance(0.5))))
 
     def attempt(self, step):
         """Most refused steps are taken back, so that the chain goes on."""
-        if self.trial.admits(step) and self.trial.apply(step) and self.chance(0.95):
+        if self.trial.apply(step) and self.chance(0.95):
             self.refused.append((step, self.trial.refusal))
             self.trial.take_back()
 
@@ -483,6 +480,6 @@ class ChainDrawer:
                 break
         for _ in range(3):
             step = trial.lower() and self.chance(0.85) and self.remedy(trial.refusal)
-            if not step or not trial.admits(step) or trial.apply(step):
+            if not step or trial.apply(step):
                 return
         trial.lower()

@@ -222,6 +222,15 @@ class KernelDrawer:
     def assign(self, target, value, **more):
         return Assignment(self.fresh("s"), target, value if is_complex(target) else real(value), **more)
 
+    def update(self, target, value):
+        """Mostly an increment. Most other forms depend on the order of their iterations."""
+        if self.chance(0.65):
+            return binary("+", target, value)
+        wrapped = binary("%", Expr("cast", "int32", (real(binary("+", binary("*", target, 3), value)),)), 7)
+        return self.random.choice([value, wrapped, binary("-", value, target), binary("-", target, value),
+                                   binary("maximum", real(target), real(value)),
+                                   binary("+", binary("minimum", real(target), 2), value)])
+
     def store(self, loops):
         value, condition = self.value(loops), self.condition(loops) if self.chance(0.2) else None
         if loops and self.chance(0.06):
@@ -239,7 +248,7 @@ class KernelDrawer:
             self.written.append(key)
         target = self.load(key, self.subscripts(rank, loops, 0.95 - self.tangle / 2))
         if rank < len(loops) or self.chance(0.15):
-            value = binary("+", target, binary("*", self.leaf(loops[:1]), value) if self.chance(0.4) else value)
+            value = self.update(target, binary("*", self.leaf(loops[:1]), value) if self.chance(0.4) else value)
         elif not condition and self.chance(self.tangle):
             value = binary("+", self.load(key, self.subscripts(rank, loops, 0.3)), value)
         return self.assign(target, value, condition=condition)
@@ -249,13 +258,22 @@ class KernelDrawer:
 
     def definition(self, loops):
         """Statements that give a new temporary its value."""
-        form = self.random.choice(["scalar", "scalar", "array", "array", "running"]) if len(loops) < 3 else "scalar"
+        forms = 2 * ["scalar", "array"] + ["running", "ordered"]
+        form = self.random.choice(forms) if len(loops) < 3 else "scalar"
         if form == "scalar":
             value = self.value(loops)
             key = self.new_temporary(loops, value.dtype)
             nodes = [self.assign(self.load(key, []), value)]
             if self.chance(0.15):
                 nodes.append(self.assign(self.load(key, []), self.value(loops), condition=self.condition(loops)))
+        elif form == "ordered":
+            loop = Loop(self.fresh("i"), constant(self.random.choice([3, 4, 7])), joined=self.chance(0.5))
+            kind, term = self.random.choice(["argmin", "argmax", "segmented_sum"]), real(self.leaf([*loops, loop]))
+            other = name(loop.name) if kind[0] == "a" else binary("%", name(loop.name), 3)
+            first, key = self.new_temporary(loops, term.dtype), self.new_temporary(loops, "int32")
+            nodes = [self.assign(self.load(first, []), Expr("reduce", term.dtype, (term, other), kind, loop),
+                                 second=self.load(key, []))]
+            self.ready.append(first)
         elif form == "array":
             loop = replace(self.loop(loops), constraints=())
             value = self.value([*loops, loop])
@@ -266,7 +284,7 @@ class KernelDrawer:
             value = self.expression([*loops, loop], 1)
             key = self.new_temporary(loops, value.dtype)
             total = self.load(key, [])
-            first, body = self.assign(total, lit(0)), [self.assign(total, binary("+", total, value))]
+            first, body = self.assign(total, lit(0)), [self.assign(total, self.update(total, value))]
             self.ready.append(key)
             nodes = [first, replace(loop, body=(*body, *([self.store([*loops, loop])] if self.chance(0.4) else [])))]
         self.ready.append(key)
@@ -313,7 +331,7 @@ class KernelDrawer:
 
     def kernel(self):
         body = self.block([])
-        if not self.chance(0.05):
+        if not self.chance(0.12):
             return Kernel(self.title, body, self.variables)
         self.rules = []
         return Kernel(self.title, body + self.block([]), self.variables, cut=len(body))

@@ -16,6 +16,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Pass/PassManager.h"
+#include "mlir/Support/DebugStringHelper.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/JSON.h"
 
@@ -179,9 +180,12 @@ private:
       };
       if (!info)
         return complain("there is no pass " + name);
+      OwningOpRef<ModuleOp> before = copy->clone();
       if (failed(info->addToPipeline(passes, options, complain)) ||
-          failed(passes.run(*copy)))
+          failed(passes.run(*copy))) {
+        reply["changed"] = debugString(*before) != debugString(*copy);
         return failure();
+      }
       if (failed(verify(*copy))) {
         reply["invalid"] = true;
         return failure();

@@ -37,7 +37,8 @@ class Expr:
             case "if":
                 return f"({args[1]} if {args[0]} else {args[2]})"
             case "reduce":
-                return f"{self.name}({self.loop.name}, {args[0]})"
+                opening = "reduce(segmented(sum), " if self.name == "segmented_sum" else f"{self.name}("
+                return f"{opening}{self.loop.name}, {', '.join(args)})"
             case "neg":
                 return f"(-{args[0]})"
             case "abs" | "real" | "minimum" | "maximum":
@@ -70,6 +71,7 @@ class Assignment:
     value: Expr
     condition: Expr | None = None
     atomic: bool = False
+    second: Expr | None = None  # the other target of a reduction with two results
 
 
 @dataclass(frozen=True)
@@ -153,7 +155,7 @@ def statements(nodes, loops=()):
 def expressions(statement):
     match statement:
         case Assignment():
-            roots = [statement.target, statement.value, statement.condition]
+            roots = [statement.target, statement.value, statement.condition, statement.second]
         case Call():
             roots = [statement.target, statement.source]
         case _:
@@ -181,6 +183,7 @@ def touched(statement, loops):
     parts = expressions(statement)
     parts += [part for loop in loops for constraint in loop.constraints for part in constraint.walk()]
     written = set() if isinstance(statement, Barrier) else {statement.target.name}
+    written |= {statement.second.name} if getattr(statement, "second", None) else set()
     return {part.name for part in parts if part.op == "load"}, written
 
 
@@ -229,7 +232,8 @@ def body_lines(nodes, earlier, loops=()):
                     for k, e in (("w", node.target), ("v", node.source)))
             lines.append(f"{w} = {node.callee.name}({v})  {{{attributes}}}")
         else:
-            line = f"{node.target} = {node.value}  {{{attributes}{', atomic' if node.atomic else ''}}}"
+            targets = f"{node.target}, {node.second}" if node.second else node.target
+            line = f"{targets} = {node.value}  {{{attributes}{', atomic' if node.atomic else ''}}}"
             lines += [f"if {node.condition}", "  " + line, "end"] if node.condition else [line]
     return lines
 

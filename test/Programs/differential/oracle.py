@@ -22,7 +22,7 @@ OPERATORS = {
 OPERATION_NAMES = {
     "+": "add", "-": "add", "*": "mul", "/": "div", "//": "div", "%": "div", "&": "bw", "|": "bw", "^": "bw",
     "<<": "shift", ">>": "shift", "minimum": "maxmin", "maximum": "maxmin", "abs": "func:abs",
-    "sum": "add", "product": "mul", "min": "maxmin", "max": "maxmin",
+    "sum": "add", "segmented_sum": "add", "product": "mul", "min": "maxmin", "max": "maxmin",
 }
 REDUCTIONS = {"sum": operator.add, "product": operator.mul, "min": min, "max": max}
 RANGES = {name: (int(np.iinfo(name).min), int(np.iinfo(name).max))
@@ -64,7 +64,7 @@ def draw_inputs(kernel, sizes, seed):
 
 
 class Interpreter:
-    """Runs a kernel once, and keeps its outputs, its tallies, and which loops its order rests on."""
+    """Runs a kernel once, and keeps its outputs and its tallies."""
 
     def __init__(self, kernel, sizes, inputs, skipped=()):
         self.kernel, self.skipped = kernel, skipped
@@ -76,15 +76,6 @@ class Interpreter:
         self.runs = Counter()  # by the identity of an assignment or of a reduction
         self.footprints = defaultdict(set)
         self.partners = {}
-
-        self.place = {statement.id: place for place, (statement, _) in enumerate(statements(kernel.body))}
-        self.written = set().union(*(touched(*each)[1] for each in statements(kernel.body)))
-        self.iteration = ()  # the loops that are open, with their values
-        self.instance = None
-        self.history = defaultdict(dict)  # by variable and element: the last write, and the reads since
-        self.carrying = set()  # loops in which some conflict spans iterations
-        self.self_carrying = set()  # those in which it is one statement's with itself
-        self.unsinkable = set()  # loops that change the result when each statement runs them by itself, innermost
 
         self.run(kernel.body)
         self.outputs = {key: np.array(list(self.memory[key].values()), array.dtype).reshape(array.shape)
@@ -106,15 +97,14 @@ class Interpreter:
             if isinstance(node, Loop):
                 self.run_loop(node)
                 continue
-            if not self.views:
-                self.instance = self.place[node.id], self.iteration
             if node.id in self.skipped:
                 continue
             if isinstance(node, Assignment) and (not node.condition or self.evaluate(node.condition)):
                 self.runs[id(node)] += 1
-                value = convert(self.evaluate(node.value), node.target.dtype)
-                key, element = self.access(node.target, "write")
-                self.memory[key][element] = value
+                values = self.reduce_in_order(node.value) if node.second else [self.evaluate(node.value)]
+                for target, value in zip((node.target, node.second), values, strict=False):
+                    key, element = self.access(target, "write")
+                    self.memory[key][element] = convert(value, target.dtype)
             elif isinstance(node, Call):
                 self.views = {key: (view.name, tuple(map(self.evaluate, view.args)))
                               for key, view in (("v", node.source), ("w", node.target))}
@@ -122,40 +112,18 @@ class Interpreter:
                 self.views = {}
 
     def run_loop(self, loop):
-        outside = self.iteration
         scoped = [key for key, variable in self.kernel.variables.items() if variable.scope == loop.name]
-        self.instance = None
         for value in list(self.iterate(loop)):
             self.names[loop.name] = value
-            self.iteration = (*outside, (loop.name, value))
             for key in scoped:
-                self.memory[key], self.history[key] = {}, {}
+                self.memory[key] = {}
             self.run(loop.body)
-        self.iteration = outside
 
     def access(self, load, direction):
         key, leading = self.views.get(load.name, (load.name, ()))
         element = leading + tuple(map(self.evaluate, load.args))
         self.footprints[key, direction].add(element)
-        if key in self.written and key[0] != "h":  # atomic updates commute
-            instance = self.instance or (len(self.place), self.iteration)
-            write, reads = self.history[key].setdefault(element, (None, []))
-            for earlier in [write, *reads] if direction == "write" else [write]:
-                if earlier:
-                    self.note_conflict(earlier, instance)
-            if direction == "write":
-                self.history[key][element] = instance, []
-            else:
-                reads.append(instance)
         return key, element
-
-    def note_conflict(self, earlier, later):
-        shared = [(a, y - x) for (a, x), (b, y) in zip(earlier[1], later[1], strict=False) if a == b and x != y]
-        self.carrying.update(loop for loop, _ in shared)
-        if earlier[0] == later[0]:
-            self.self_carrying.update(loop for loop, _ in shared)
-        if shared and (earlier[0] > later[0] or any(distance < 0 for _, distance in shared)):
-            self.unsinkable.add(shared[0][0])
 
     def evaluate(self, expr):
         op = expr.op
@@ -189,6 +157,22 @@ class Interpreter:
             total = convert(REDUCTIONS[expr.name](total, self.evaluate(expr.args[0])), expr.dtype)
         return total if total in (-math.inf, math.inf) else convert(total, expr.dtype)
 
+    def reduce_in_order(self, expr):
+        """The two results of an argmin, an argmax or a segmented sum."""
+        pairs = []
+        for value in list(self.iterate(expr)):
+            self.names[expr.loop.name] = value
+            self.runs[id(expr)] += 1
+            pairs.append(tuple(map(self.evaluate, expr.args)))
+        if not pairs:
+            raise NoSingleAnswer
+        if expr.name != "segmented_sum":
+            return (min if expr.name == "argmin" else max)(pairs, key=lambda pair: pair[0])
+        total = flags = 0
+        for term, flag in pairs:
+            total, flags = convert(term + (0 if flag else total), expr.dtype), flags | flag
+        return total, flags
+
     def tallies(self):
         """The counts of `--print-kernel-stats` for global variables, with no arithmetic in subscripts."""
         counts = Counter()
@@ -200,7 +184,10 @@ class Interpreter:
                 visit(expr.name.body, times, views)
             elif expr.op == "reduce":
                 times = self.runs[id(expr)]
-                counts["ops", OPERATION_NAMES[expr.name], expr.dtype] += times
+                if expr.name in OPERATION_NAMES:
+                    counts["ops", OPERATION_NAMES[expr.name], expr.dtype] += times
+                if expr.name == "segmented_sum":
+                    counts["ops", "bw", "int32"] += times
             elif expr.op in OPERATION_NAMES and not is_subscript:
                 counts["ops", OPERATION_NAMES[expr.op], expr.dtype] += times
             for arg in expr.args:

@@ -28,7 +28,7 @@ def simpler_nodes(node):
     elif isinstance(node, Assignment):
         if node.condition:
             yield replace(node, condition=None)
-        if not node.atomic:
+        if not node.atomic and not node.second:
             yield from (replace(node, value=arg) for arg in node.value.args
                         if node.value.op not in ("load", "rule", "reduce", "real") and arg.dtype != "bool")
             yield from (replace(node, value=value) for value in simpler_expressions(node.value))

@@ -12,21 +12,16 @@ from prepared import PreparedKernel
 from server import Fault
 
 LARGEST_GROUP = 1 << 30
-UNDECIDED = re.compile("cannot decide|may read what another|changes the result if a domain is empty")
 
 
 @dataclass(frozen=True)
 class Step:
     """Flags that are applied together.
 
-    Priorities and the tags that make a loop innermost are taken at their word, so a step lists the inames that it
-    `reorders` and `sinks`, and is drawn only where that keeps the result. `effect` names a method of `Trial`, with
-    arguments, that changes what is expected.
+    `effect` names a method of `Trial`, with arguments, that changes what is expected.
     """
 
     flags: tuple
-    reorders: tuple = ()
-    sinks: tuple = ()
     effect: tuple = ()
 
 
@@ -45,11 +40,6 @@ class Run:
 
     def changed(self, change):
         return Run(self.sizes, change(self.inputs), change(self.outputs))
-
-
-def roots(iname):
-    """The loops of the source that an iname comes from. New inames carry the names of the old."""
-    return set(re.findall(r"i\d+", iname))
 
 
 def compare_counts(report, tallies, is_wanted):
@@ -77,11 +67,8 @@ class Trial:
         self.skipped = ()
         self.interpreters = []
         self.runs = [self.interpret(each) for each in sizes]
-        self.carrying = set().union(*(each.carrying for each in self.interpreters))
-        self.unsinkable = set().union(*(each.unsinkable for each in self.interpreters))
         self.names = None
         self.refusal = None  # the message that ends the chain
-        self.is_undecided = False  # whether the compiler warned that the result may change
         self.has_new_arrays = False
         self.checked = Counter()
 
@@ -98,13 +85,14 @@ class Trial:
         message = reply["errors"][0]["text"] if reply["errors"] else ""
         if reply.get("invalid"):
             raise Fault("invalid IR", message)
+        if reply.get("changed"):
+            raise Fault("a refusal changed the kernel", message)
         if not reply["ok"] and not (message and all(error["file"] for error in reply["errors"])):
             raise Fault("refusal without a located error", message)
         if reply["ok"] and message:
             raise Fault("success after an error", message)
         if "' op " in message:
             raise Fault("invalid IR", message)
-        self.is_undecided |= any(UNDECIDED.search(warning["text"]) for warning in reply["warnings"]) and reply["ok"]
         self.names = reply.get("names", self.names)
         return reply | {"message": message}
 
@@ -125,21 +113,10 @@ class Trial:
             self.load()
             self.ask("apply", flags=[flag for step in self.chain.steps for flag in step.flags])
 
-    def admits(self, step):
-        def is_sinkable(iname):
-            is_whole_or_inner = re.fullmatch(r"i\d+(_inner)*", iname)
-            return not roots(iname) & (self.unsinkable if is_whole_or_inner else self.carrying)
-
-        return all(map(is_sinkable, step.sinks)) and not any(roots(iname) & self.carrying for iname in step.reorders)
-
     def apply(self, step):
         """Adds `step` to the chain. Returns the message if it is refused."""
         self.chain = replace(self.chain, steps=(*self.chain.steps, step))
-        instructions = len(self.names["instructions"])
         self.refusal = self.ask("apply", flags=step.flags)["message"] or None
-        if len(self.names["instructions"]) > instructions:
-            # A statement may now be several, and a parallel iname orders those instead of making a race.
-            self.unsinkable |= set().union(*(each.self_carrying for each in self.interpreters))
         if step.effect and not self.refusal:
             getattr(self, step.effect[0])(*step.effect[1:])
         return self.refusal
@@ -200,12 +177,6 @@ class Trial:
         sizes = {key: size for key in self.names["variables"] if "_size" in key}
         self.runs = [replace(run, sizes=sizes | run.sizes) for run in self.runs]
 
-    def entangle(self, *inames):
-        """A loop that was made of several may carry conflicts that none of them did."""
-        for iname in inames:
-            self.carrying |= roots(iname)
-            self.unsinkable |= roots(iname)
-
     def skip(self, statement):
         self.skipped += (statement,)
         self.runs = [self.interpret(run.sizes) for run in self.runs]
@@ -217,8 +188,6 @@ class Trial:
         others = [self.interpret(run.sizes, varying) for run in self.runs]
         self.runs = [Run(a.sizes, stack(a.inputs, b.inputs), stack(a.outputs, b.outputs))
                      for a, b in zip(self.runs, others, strict=True)]
-        self.carrying |= set().union(*(each.carrying for each in self.interpreters))
-        self.unsinkable |= set().union(*(each.unsinkable for each in self.interpreters))
         self.has_new_arrays = True
 
     def change_arrays(self, change):

@@ -30,7 +30,7 @@ ADD, REMOVE = "--add-inames-to-insn=inames=j", "--remove-inames-from-insn=inames
 keeps(WEIGHTS, f"{ADD} insn-match=weigh", f"{REMOVE} insn-match=weigh", has=["%weigh = loopy.instruction within(%i) "])
 COUNT = kernel("domain {[i, j]: 0 <= i < n and 0 <= j < 3}; arg y: int32",
                "y[i] = y[i] + 1  {id=count}; b[i, j] = j  {id=fill}")
-refuses(COUNT, f"{ADD} insn-match=count", says="'count' reads 'y', which it writes in each iteration of 'j'")
+refuses(COUNT, f"{ADD} insn-match=count", says="what 'count' leaves in 'y' depends on how often it runs")
 refuses(COUNT, f"{REMOVE} insn-match=fill", says="'fill' uses it")
 refuses(COUNT.replace("id=count", "id=count, inames=i:j"), f"{REMOVE} insn-match=count", says="would change the result")
 refuses(MATMUL, "--add-inames-to-insn=inames=k insn-match=dot", says="'dot' reduces over or sweeps 'k'")
@@ -40,7 +40,7 @@ refuses(kernel("domain {[i]: 0 <= i < n}; domain [i] -> {[j]: 0 <= j < i}", "y[i
 AXES = "--add-inames-for-unused-hw-axes"
 keeps(WEIGHTS, "--tag-inames=tags=i:g.0,j:l.0", AXES, has=["%weigh = loopy.instruction within(%i, %j)"], n=3)
 keeps(COUNT.replace("y[i] + 1", "i"), "--tag-inames=tags=i:g.0,j:l.0", AXES, has=["partial"], n=3)
-refuses(COUNT, "--tag-inames=tags=i:g.0,j:l.0", AXES, says="adding the iname 'j' would change the result")
+keeps(COUNT, "--tag-inames=tags=i:g.0,j:l.0", AXES, has=["partial"], n=3)
 
 MIXED = kernel("domain {[i]: 0 <= i < n}; assume n mod 2 = 0; arg x: float32[n - 1 + 1]; arg w: float32[n - 4]; "
                "arg s: float32; arg z: complex64; arg u: uint8", "a[i] = s * x[i]  {id=real}; b[i] = z * s * u")

@@ -42,7 +42,7 @@ CASES = [
     (split("do_tagged_check = 1"), "takes true or false"),
     (split("iname = f32"), "takes strings, numbers or handles"),
     (split('kernel = "f"'), "the target takes the place of the option 'kernel'"),
-    (split('iname = "\'\\""'), "cannot hold both kinds of quotation marks"),
+    (split('iname = "\'\\""'), "has no iname"),
     (split('iname = "k", inner_length = 2'), "no iname 'k'", ":6:3: note: when applied here"),
     ("%new = " + SPLIT + "!any", "does not say what it holds"),
     ("%new:3 = " + SPLIT + "(!iname, !iname, !iname)", "3 results for inames, but the transformation created 2"),

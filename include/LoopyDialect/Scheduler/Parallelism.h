@@ -1,0 +1,24 @@
+// Finds loops whose iterations are independent, and gives them launches.
+
+#ifndef LOOPYDIALECT_SCHEDULER_PARALLELISM_H
+#define LOOPYDIALECT_SCHEDULER_PARALLELISM_H
+
+#include "LoopyDialect/Analysis/LoopSurvey.h"
+#include "LoopyDialect/Transforms/Inames.h"
+#include "LoopyDialect/Transforms/Transformation.h"
+
+namespace mlir::loopy {
+
+/// Gives the instructions within `inames` a launch of their own in each
+/// iteration of `enclosing`, and calls `steps` to put them on hardware axes. If
+/// the result could not be lowered, it undoes all that and reports nothing.
+LogicalResult tryInParallel(Transaction &edit, ArrayRef<std::string> inames,
+                            ArrayRef<std::string> enclosing,
+                            function_ref<LogicalResult()> steps);
+
+/// Does what --split-iname does without an iname. A length of 0 is the default.
+LogicalResult splitParallelIname(Transaction &edit, int64_t innerLength = 0);
+
+} // namespace mlir::loopy
+
+#endif
