@@ -2,6 +2,7 @@
 
 #include "LoopyDialect/Analysis/Accesses.h"
 #include "Digits.h"
+#include "LoopyDialect/Analysis/InameRanges.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Dialect/Rules.h"
@@ -246,6 +247,8 @@ isl::Set earlierIteration(KernelSets &sets, ValueRange inames, unsigned a,
 }
 
 bool isIndirect(KernelSets &sets, const Access &access) {
+  if (access.isWrite && access.instruction->hasAttr(dependentMark))
+    return false;
   bool readsData = false;
   for (Value index : access.indices)
     if (!sets.affine(index))
@@ -253,10 +256,18 @@ bool isIndirect(KernelSets &sets, const Access &access) {
         op->walk([&](LoadOp load) {
           readsData |= !load.getVariableOp().isScalarArgument();
         });
-  return readsData || llvm::any_of(access.getInames(), [&](Value iname) {
-           return !sets.dataParameters(iname).empty() &&
-                  isSubscriptedBy(access, iname);
-         });
+  auto startsAtData = [&](Value iname) {
+    if (sets.dataParameters(iname).empty() || !isSubscriptedBy(access, iname))
+      return false;
+    isl::PwAff first = leastValue(sets, sets.instances(iname), iname);
+    first = isl::own(
+        isl_pw_aff_gist_params(first.copy(), isl_pw_aff_params(first.copy())));
+    return llvm::any_of(isl::usedParameters(first), [](const isl::Id &id) {
+      VariableOp bound = asVariable(KernelSets::valueOf(id));
+      return bound && bound.isTemporary();
+    });
+  };
+  return readsData || llvm::any_of(access.getInames(), startsAtData);
 }
 
 } // namespace mlir::loopy

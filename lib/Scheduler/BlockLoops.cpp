@@ -104,11 +104,10 @@ bool NestFinder::tryBand(ArrayRef<InstructionOp> members, ArrayRef<Value> loops,
   for (ArrayRef<Value> blocked = candidates; !blocked.empty();
        blocked = blocked.drop_front()) {
     // Blocks of one loop run in its old order, and only serve to be parallel.
-    bool isUseful = blocked.size() > 1 ||
-                    ((holdsLoops || keepsInnermost || candidates.size() == 1) &&
-                     !survey.findCarried(
-                         blocked[0], ArrayRef(loops.begin(),
-                                              llvm::find(loops, blocked[0]))));
+    bool isUseful =
+        blocked.size() > 1 ||
+        !survey.findCarried(
+            blocked[0], ArrayRef(loops.begin(), llvm::find(loops, blocked[0])));
     if (isUseful && mayBlock(loops, blocked)) {
       accept(loops, blocked);
       return true;

@@ -236,6 +236,14 @@ LogicalResult RunTimeBlocker::run() {
                           << kernel.getSymName()
                           << "': its callers rely on its signature";
   MLIRContext *context = kernel.getContext();
+  for (InstructionOp instruction : members)
+    if (llvm::none_of(instruction.getBody()->getOps<StoreOp>(),
+                      [&](StoreOp store) {
+                        return isIndirect(sets, {store, instruction,
+                                                 store.getVariableOp(),
+                                                 store.getIndices()});
+                      }))
+      instruction->setDiscardableAttr(dependentMark, UnitAttr::get(context));
   if (size_t axes = llvm::count_if(
           nest.loops, [](const BlockedLoop &loop) { return bool(loop.axis); }))
     workers = workersPerAxis[axes - 1];

@@ -73,7 +73,7 @@ isl::Set earlierIteration(KernelSets &sets, ValueRange inames, unsigned a = 0,
                           unsigned b = 1);
 
 /// Whether data chooses the element: a subscript reads it, or has an iname that
-/// it bounds.
+/// starts where it says.
 bool isIndirect(KernelSets &sets, const Access &access);
 
 /// One small point of a set, to show in a message.

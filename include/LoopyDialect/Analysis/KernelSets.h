@@ -16,7 +16,8 @@
 namespace mlir::loopy {
 
 /// These mark the inames whose subscripts a pass has made opaque, by whether it
-/// had proved their iterations free of conflicts.
+/// had proved their iterations free of conflicts. The second also marks an
+/// instruction whose stores only seem to depend on data, as a pass has made it.
 constexpr StringLiteral independentMark = "loopy.independent";
 constexpr StringLiteral dependentMark = "loopy.dependent";
 

@@ -20,9 +20,9 @@ def FuseKernels : Loopy_Transformation<"fuse-kernels", [
     Temporaries, other rules and instruction ids are renamed apart. The
     assumptions and priorities of all kernels hold.
 
-    It refuses arguments that differ in type, shape or layout, shared inames with
-    which an instruction would run for other points than before, and a
-    `data-flow` that a shared loop would break. Conflicts outside the `data-flow`
-    are judged when the kernel is lowered.
+    The result is that of the kernels called one after another: in the order of
+    `data-flow`, and otherwise as listed. Shared inames that would change it are
+    refused, as are arguments that differ in type, shape or layout. Kernels that
+    conflict and that no `data-flow` connects still need `--add-dependency`.
   }];
 }

@@ -29,7 +29,7 @@ def AddDependency : Loopy_Transformation<"add-dependency", [
   let summary = "Order instructions";
   let description = [{
     A dependency holds in each iteration of the loops that the two share. It is
-    taken at its word, and refused only if it makes a cycle.
+    refused if it makes a cycle, or moves a read to another write.
   }];
 }
 
@@ -100,6 +100,6 @@ def AddInamesForUnusedHwAxes : Loopy_Transformation<"add-inames-for-unused-hw-ax
     An instruction that lacks an axis is put within that axis' iname. Where the
     axis has several inames, or its work-items share what the instruction
     writes, the instruction is marked `partial` instead: it then runs once for
-    each copy of what it writes. An update of shared memory is refused.
+    each copy of what it writes.
   }];
 }

@@ -56,8 +56,8 @@ def TagInames : Loopy_Transformation<"tag-inames", [
     | `like.INAME` | has the tag of that iname |
     | `unused.g`, `unused.l` | takes the first such axis that no iname has |
 
-    An iname has one tag, and only `l.auto` is replaced without `force`. Whether
-    the tags keep the result is judged when the kernel is lowered.
+    An iname has one tag, and only `l.auto` is replaced without `force`. Tags that
+    change the result are refused. Races are judged when the kernel is lowered.
   }];
 }
 
@@ -77,8 +77,8 @@ def PrioritizeLoops : Loopy_Transformation<"prioritize-loops", [
   let description = [{
     The order holds where the statements leave a choice: a loop that holds more
     statements is outside in any case. All priorities of a kernel together form
-    a partial order, and one that contradicts it is refused. A priority is taken
-    at its word, also where it changes the result.
+    a partial order, and one that contradicts it is refused. So is one that changes
+    the result.
   }];
 }
 

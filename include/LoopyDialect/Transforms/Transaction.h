@@ -75,8 +75,10 @@ public:
   LogicalResult rewrite(StringRef pass, function_ref<LogicalResult()> edit);
   /// Keeps all of `steps` or none. They must edit through steps of their own.
   LogicalResult group(StringRef pass, function_ref<LogicalResult()> steps);
-  /// For what a step changes outside the kernel.
+  /// Takes back a change that no step has saved: one outside the kernel, or one
+  /// that bears on no flow and is not worth a copy of the kernel.
   void onUndo(llvm::unique_function<void()> action) {
+    present.reset();
     undoLog.push_back(std::move(action));
   }
 

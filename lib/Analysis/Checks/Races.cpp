@@ -21,6 +21,8 @@ LogicalResult KernelChecker::judgeUndecided(const Access &a, const Access &b,
       return asIname(iname)->hasAttr(dependentMark) &&
              isSubscriptedBy(access, iname);
     };
+    if (access.instruction->hasAttr(dependentMark))
+      return false;
     return isIndirect(sets, access) ||
            (llvm::any_of(access.indices,
                          [&](Value index) { return !sets.affine(index); }) &&

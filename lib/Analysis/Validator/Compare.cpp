@@ -48,24 +48,32 @@ std::pair<size_t, bool> Comparison::matchLoops(ArrayRef<Value> before,
   return {before.size(), after.empty()};
 }
 
-/// Whether every pair of the accesses is ordered by the loops that it was.
-bool Comparison::keepsLoops(AccessList list) {
+/// Whether every pair of the accesses is ordered by the loops that it was, in
+/// one iteration of the old loops `apart`, which have become `partsApart`.
+bool Comparison::keepsLoops(AccessList list, ArrayRef<Value> apart,
+                            ArrayRef<Value> partsApart) {
   if (!isRegular)
     return false;
   llvm::SmallMapVector<const Link *, const Access *, 4> kinds;
   for (const Access *access : list)
     if (links.imageOf(access->instruction))
       kinds.insert({&links.linkOf(*access), access});
+  decltype(keptLoops) keptHere;
   auto keeps = [&](const Access &a, const Access &b, bool areTogether) {
     const Link &x = links.linkOf(a), &y = links.linkOf(b);
-    auto [entry, isNew] = keptLoops.try_emplace({&x, &y, areTogether});
+    auto [entry, isNew] = (apart.empty() ? keptLoops : keptHere)
+                              .try_emplace({&x, &y, areTogether});
     if (!isNew)
       return entry->second;
     auto loops = [&](Execution &side, const Event &p, const Event &q) {
-      return areTogether
-                 ? side.orderingLoops(p, p)
-                 : side.getNesting().sharedLoops(p.instruction, p.inames,
-                                                 p.instruction, q.inames);
+      SmallVector<Value> all =
+          areTogether ? side.orderingLoops(p, p)
+                      : side.getNesting().sharedLoops(p.instruction, p.inames,
+                                                      p.instruction, q.inames);
+      llvm::erase_if(all, [&](Value v) {
+        return llvm::is_contained(&side == &old ? apart : partsApart, v);
+      });
+      return all;
     };
     return entry->second =
                matchLoops(loops(old, a, b),
@@ -123,6 +131,46 @@ bool Comparison::keepsCells(AccessList list) {
         return false;
     }
   return true;
+}
+
+/// Whether the iterations of `loops` use a temporary one after the other or
+/// have copies of it, and nothing else has.
+static bool takeTurns(Execution &side, VariableOp variable,
+                      ArrayRef<Value> loops) {
+  const Copies &copies = side.copiesOf(variable);
+  auto pairs = copies.pair(loops, loops);
+  return pairs.size() == copies.axes.size() + copies.inames.size() &&
+         llvm::all_of(loops, [&](Value iname) {
+           return llvm::is_contained(pairs, std::pair(iname, iname)) ||
+                  (side.getNesting().isSequential(iname) &&
+                   side.getNesting().isEnteredOnce(iname));
+         });
+}
+
+/// Whether a temporary is scratch space for each iteration of some loops, in
+/// both versions. Then only the order within such an iteration matters.
+bool Comparison::keepsIterationsApart(AccessList list) {
+  VariableOp variable = list[0]->variable, image = links.imageOf(variable);
+  if (!variable.isTemporary() || variable.getBaseStorage() ||
+      image.getBaseStorage() || image.getRank() != variable.getRank() ||
+      now.accessesTo(image).size() != list.size() ||
+      llvm::any_of(list, [&](const Access *access) {
+        return reshaped.contains(access->instruction) ||
+               !links.imageOf(*access);
+      }))
+    return false;
+  SmallVector<Value> loops = old.privateLoops(variable), parts;
+  for (Value iname : loops) {
+    ArrayRef<Value> own = links.linkOf(*list[0]).definitionOf(iname).parts;
+    if (own.empty() || llvm::any_of(list, [&](const Access *access) {
+          return own !=
+                 ArrayRef(links.linkOf(*access).definitionOf(iname).parts);
+        }))
+      return false;
+    llvm::append_range(parts, own);
+  }
+  return !loops.empty() && takeTurns(old, variable, loops) &&
+         takeTurns(now, image, parts) && keepsLoops(list, loops, parts);
 }
 
 /// The one write of a scalar, if each read sees it from its own iteration.
@@ -300,6 +348,8 @@ Verdict Comparison::checkStorage(AccessList list) {
       llvm::any_of(list, [&](const Access *access) {
         return reshaped.contains(access->instruction);
       });
+  if ((isSuspect || !keepsLoops(list)) && keepsIterationsApart(list))
+    return std::nullopt;
   if (Verdict verdict = checkOrder(list, isSuspect))
     return verdict;
   return isSuspect ? checkFlows(list) : std::nullopt;

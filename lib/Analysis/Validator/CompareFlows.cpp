@@ -72,7 +72,7 @@ isl::Set Comparison::findNeeded(InstructionOp instruction) {
   isl::Set needed = sets.nothing();
   for (const Access &access : old.getAccesses().of(instruction)) {
     if (instruction.getCondition() || isa<InstructionOp>(access.op) ||
-        isIndirect(sets, access) ||
+        isIndirect(sets, access) || instruction->hasAttr(dependentMark) ||
         (access.isWrite && !VariableOp(access.variable).isTemporary()))
       return {};
     if (!access.isWrite)

@@ -24,7 +24,12 @@ Verdict Comparison::findOtherPoints(InstructionOp instruction,
                                     ValueRange inames) {
   const Link &link = links.linkOf(instruction, inames);
   KernelSets &others = now.getSets();
-  if (changes.changesPoints || link.isReplaced || keptPoints.lookup(&link) ||
+  // Replacing inames by a one-to-one image rewrites domains, but moves no
+  // point.
+  bool isImage =
+      !changes.inames.empty() &&
+      llvm::all_of(changes.inames, [](auto &entry) { return entry.isGone; });
+  if (changes.changesPoints || isImage || keptPoints.lookup(&link) ||
       (keptPoints[&link] = haveSameDomains(sets, others, link)))
     return std::nullopt;
   isl::Set known = sets.assumptions() & others.assumptions();

@@ -32,7 +32,9 @@ private:
   std::pair<size_t, bool> matchLoops(ArrayRef<Value> before,
                                      ArrayRef<Value> after, const Link &a,
                                      const Link &b);
-  bool keepsLoops(AccessList list);
+  bool keepsLoops(AccessList list, ArrayRef<Value> apart = {},
+                  ArrayRef<Value> partsApart = {});
+  bool keepsIterationsApart(AccessList list);
   bool keepsCells(AccessList list);
   bool isPlainScalar(AccessList list);
   bool isExempt(const Access &a, const Access &b);

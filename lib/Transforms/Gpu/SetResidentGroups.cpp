@@ -10,12 +10,13 @@ LogicalResult setResidentGroups(Transaction &edit, int64_t count) {
   if (count < 1 || count > maxResidentGroups)
     return edit.emitError() << "'count' must be between 1 and "
                             << maxResidentGroups << ", but is " << count;
-  return edit.rewrite("set-resident-groups", [&] {
-    edit.getKernel()->setDiscardableAttr(
-        residentGroupsMark,
-        Builder(edit.getContext()).getI32IntegerAttr(count));
-    return success();
+  KernelOp kernel = edit.getKernel();
+  edit.onUndo([kernel, old = kernel->getDiscardableAttrDictionary()] {
+    kernel->setDiscardableAttrs(old);
   });
+  kernel->setDiscardableAttr(
+      residentGroupsMark, Builder(edit.getContext()).getI32IntegerAttr(count));
+  return success();
 }
 
 const Transformation SetResidentGroupsTransformation = {

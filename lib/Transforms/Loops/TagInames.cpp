@@ -8,29 +8,50 @@ namespace mlir::loopy {
 
 using Tags = SmallVector<std::pair<Value, Tag>>;
 
-static LogicalResult setTag(Transaction &edit, InameOp iname, TagAttr tag,
-                            bool force) {
-  TagAttr old = iname.getTagAttr();
-  if (old && old != tag && !force && !iname.hasTag(TagKind::LocalAuto)) {
-    InFlightDiagnostic error = edit.emitError();
-    error << "the iname '" << iname.getName() << "' is already tagged "
-          << old.str();
-    error.attachNote() << "the option 'force' replaces the tag";
-    return error;
-  }
-  iname.setTagAttr(tag);
-  return success();
+static LogicalResult checkFree(Transaction &edit, InameOp iname, TagAttr old,
+                               TagAttr tag) {
+  if (!old || old == tag || old.getKind() == TagKind::LocalAuto)
+    return success();
+  InFlightDiagnostic error = edit.emitError();
+  error << "the iname '" << iname.getName() << "' is already tagged "
+        << old.str();
+  error.attachNote() << "the option 'force' replaces the tag";
+  return error;
+}
+
+static bool keepsLoop(TagAttr tag) {
+  return !tag || llvm::is_contained(
+                     {TagKind::Unroll, TagKind::UnrollHint, TagKind::Ordered},
+                     tag.getKind());
 }
 
 static LogicalResult setTags(Transaction &edit, StringRef pass, StringRef verb,
                              ArrayRef<std::pair<Value, Tag>> tags, bool force) {
-  auto inames = llvm::to_vector(llvm::make_first_range(tags));
-  return edit.apply(pass, verb + " " + quotedNames(inames), [&](Changes &) {
-    return success(llvm::all_of(tags, [&](auto pair) {
-      return succeeded(setTag(edit, asIname(pair.first),
-                              pair.second.get(edit.getContext()), force));
-    }));
-  });
+  llvm::MapVector<Value, TagAttr> wanted;
+  bool keepsLoops = true;
+  for (auto [iname, tag] : tags) {
+    TagAttr &last =
+        wanted.try_emplace(iname, asIname(iname).getTagAttr()).first->second;
+    TagAttr old = std::exchange(last, tag.get(edit.getContext()));
+    if (!force && failed(checkFree(edit, asIname(iname), old, last)))
+      return failure();
+    keepsLoops &= keepsLoop(old) && keepsLoop(last);
+  }
+  auto set = [&] {
+    for (auto [iname, tag] : wanted)
+      asIname(iname).setTagAttr(tag);
+    return success();
+  };
+  if (!keepsLoops)
+    return edit.apply(pass,
+                      verb + " " + quotedNames(llvm::to_vector(wanted.keys())),
+                      [&](Changes &) { return set(); });
+  for (Value iname : wanted.keys())
+    edit.onUndo(
+        [op = asIname(iname), old = asIname(iname).getTagAttr()]() mutable {
+          op.setTagAttr(old);
+        });
+  return set();
 }
 
 LogicalResult tagInames(Transaction &edit, ArrayRef<std::pair<Value, Tag>> tags,

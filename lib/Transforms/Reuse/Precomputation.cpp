@@ -33,6 +33,7 @@ private:
   LogicalResult createStage();
   FailureOr<SmallVector<Access>> readsOf(const Reference &use);
   LogicalResult orderStage(DataFlow &flow);
+  void markComputedTargets();
   void addBarrier();
   LogicalResult replaceUses();
   LogicalResult refuseSubscript() const {
@@ -276,6 +277,27 @@ LogicalResult Precomputation::orderStage(DataFlow &flow) {
   return flow.checkAtomics(conflicts);
 }
 
+/// A store does not become a scatter because its subscript is read back.
+void Precomputation::markComputedTargets() {
+  if (!llvm::all_of(readVariables(stage),
+                    [](Value v) { return asVariable(v).isScalarArgument(); }))
+    return;
+  DenseSet<Operation *> replaced;
+  for (const PrecomputePlan::Use &use : plan.getUses())
+    for (const Reference &reference : use.references)
+      replaced.insert(reference.op);
+  for (InstructionOp user : users)
+    for (StoreOp store : user.getBody()->getOps<StoreOp>()) {
+      bool isAffected = false;
+      for (Value index : store.getIndices())
+        walkExpression(
+            index, [&](Operation *op) { isAffected |= replaced.contains(op); });
+      if (isAffected && !isIndirect(sets, accessOf(store)))
+        user->setDiscardableAttr(dependentMark,
+                                 UnitAttr::get(user.getContext()));
+    }
+}
+
 void Precomputation::addBarrier() {
   SmallVector<Value> loops =
       llvm::filter_to_vector(plan.getFootprint().getOuter(), [](Value iname) {
@@ -324,6 +346,7 @@ FailureOr<Staged> Precomputation::run(Changes &changes) {
       failed(orderStage(flow)))
     return failure();
   holders.clear();
+  markComputedTargets();
   sets.forgetExpressions();
   view.close();
   if (failed(confineStage(sets, plan.getFootprint(), stage, inames)) ||

@@ -76,6 +76,7 @@ class Interpreter:
         self.runs = Counter()  # by the identity of an assignment or of a reduction
         self.footprints = defaultdict(set)
         self.partners = {}
+        self.scattered = {}
 
         self.run(kernel.body)
         self.outputs = {key: np.array(list(self.memory[key].values()), array.dtype).reshape(array.shape)
@@ -104,12 +105,20 @@ class Interpreter:
                 values = self.reduce_in_order(node.value) if node.second else [self.evaluate(node.value)]
                 for target, value in zip((node.target, node.second), values, strict=False):
                     key, element = self.access(target, "write")
-                    self.memory[key][element] = convert(value, target.dtype)
+                    self.store(node, key, element, convert(value, target.dtype))
             elif isinstance(node, Call):
                 self.views = {key: (view.name, tuple(map(self.evaluate, view.args)))
                               for key, view in (("v", node.source), ("w", node.target))}
                 self.run(node.callee.body)
                 self.views = {}
+
+    def store(self, node, key, element, value):
+        """Of two stores to an element that data chooses, either may win."""
+        parts = [part for index in node.target.args for part in index.walk()]
+        if not node.atomic and any(part.op == "load" for part in parts) and node.target not in node.value.args:
+            if self.scattered.setdefault((key, element), value) != value:
+                raise NoSingleAnswer
+        self.memory[key][element] = value
 
     def run_loop(self, loop):
         scoped = [key for key, variable in self.kernel.variables.items() if variable.scope == loop.name]
