@@ -23,8 +23,8 @@ SOLVE = kernel("domain {[s, i, j]: 0 <= s < n and s < j <= i < n}; arg a: int32[
                "for s, i, j; a[i, j] = (a[i, j] - a[i, s] * a[j, s]) % 101; end")
 keeps(SOLVE, "--block-loops=inames=i,j sizes=?", n=9, i_block_size=3, j_block_size=2)
 
+keeps(SLANT, "--block-loops=innermost", has=["%j_block"], lacks=["%i_block"], n=7)
 refuses(SLANT, "--block-loops=inames=i,j", says="blocking 'i' and 'j' would change the result")
-refuses(SLANT, "--block-loops=innermost", says="blocking 'i' and 'j' would change the result")
 refuses(PREFIX, "--block-loops", says="kernel 'k' has no nest to block")
 refuses(WEIGHTS, "--block-loops=inames=i,j", says="'weigh' is within only some of them")
 refuses(MATMUL, "--block-loops=inames=k", says="cannot block 'k', which is no loop around instructions")
