@@ -144,6 +144,7 @@ bool Statements::isForwardable(VariableOp variable) {
 }
 
 void Statements::store(StoreOp write) {
+  auto inBounds = enterIfInBounds(write);
   VariableOp variable = write.getVariableOp();
   Value position = positionOf(variable, write.getIndices(), write.getLinear());
   for (auto [part, value] : llvm::enumerate(flatten(write.getValue()))) {
@@ -250,6 +251,7 @@ void Statements::lowerAtomic(StoreOp write) {
   for (Operation *op : chain.drop_front(2))
     lowerOp(op);
   math.loc = write.getLoc();
+  auto inBounds = enterIfInBounds(write);
   Value position = positionOf(variable, write.getIndices(), write.getLinear());
   for (auto [part, value] : llvm::enumerate(flatten(write.getValue()))) {
     auto [memref, index] = addressOf(variable, position, part);
@@ -272,6 +274,7 @@ void Statements::lowerAtomicLoop(StoreOp write,
     refuse(write, "the subscript of an atomic update cannot read the element");
     return;
   }
+  auto inBounds = enterIfInBounds(write);
   auto [memref, index] = addressOf(
       variable, positionOf(variable, write.getIndices(), write.getLinear()), 0);
   auto update = memref::GenericAtomicRMWOp::create(math.builder, write.getLoc(),

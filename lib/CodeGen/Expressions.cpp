@@ -202,8 +202,7 @@ Value Statements::lowerReal(Operation *op, ValueRange operands, Type type) {
 void Statements::lowerOp(Operation *op) {
   math.loc = op->getLoc();
   if (auto read = dyn_cast<LoadOp>(op)) {
-    Number number =
-        load(read.getVariableOp(), read.getIndices(), read.getLinear());
+    Number number = loadInBounds(read);
     values[read] = number;
     return;
   }

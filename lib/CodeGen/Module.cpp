@@ -2,6 +2,7 @@
 
 #include "Emitter.h"
 #include "Invocation.h"
+#include "LoopyDialect/Conversion/BoundsChecks.h"
 #include "LoopyDialect/Conversion/Lowering.h"
 #include "LoopyDialect/Transforms/Prepare.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
@@ -106,6 +107,8 @@ LogicalResult lowerKernels(ModuleOp module, EmitKernel emit,
       OpBuilder(kernel).insert(function.release());
     kernel.erase();
   }
+  hoistBoundsChecks(module);
+  mergeBoundsChecks(module);
   return success();
 }
 

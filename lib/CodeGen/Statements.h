@@ -82,6 +82,16 @@ private:
   /// Whether the variable is a private scalar with one store.
   bool isForwardable(VariableOp variable);
 
+  /// The elements in the memory of a variable whose first extent is `?`.
+  Value lengthOf(VariableOp variable);
+  /// The test of a load's or a store's subscripts, or null if they are proved.
+  Value isInBounds(Operation *access);
+  void reportOutOfBounds(Operation *access);
+  /// Gives zero outside the bounds.
+  Number loadInBounds(LoadOp read);
+  /// What is built while the result lives runs only within the bounds.
+  [[nodiscard]] OpBuilder::InsertionGuard enterIfInBounds(StoreOp write);
+
   friend class VectorStatement;
 
   Arithmetic &math;

@@ -39,6 +39,7 @@ bool Storage::boundsLoop() const { return isUsedBy<DomainOp>(*this); }
 LogicalResult StorageMap::build(KernelOp kernel) {
   DenseMap<std::pair<StringAttr, unsigned>, Storage *> byName;
   DenseMap<StringAttr, unsigned> widths;
+  unproved = findUnprovedAccesses(kernel);
   for (VariableOp variable : kernel.getOps<VariableOp>()) {
     Type element = storedType(variable.getDtype());
     StringAttr name = variable.getStorageName();

@@ -4,6 +4,7 @@
 #define LOOPY_LIB_CODEGEN_STORAGE_H
 
 #include "Arithmetic.h"
+#include "LoopyDialect/Analysis/Bounds.h"
 
 #include <deque>
 
@@ -36,6 +37,9 @@ public:
   const Storage &of(VariableOp variable) const {
     return *byVariable.lookup(variable);
   }
+
+  /// The accesses that might leave their storage.
+  UnprovedAccesses unproved;
 
 private:
   std::deque<Storage> storages;

@@ -180,7 +180,28 @@ private:
       scalars.values[source] = {laneOf(vectors.lookup(source), k)};
   }
 
+  /// `mask` without the lanes that would leave the array, which are reported.
+  template <typename AccessOp>
+  Value keepInBounds(AccessOp access, Value mask) {
+    if (!scalars.storages.unproved.contains(access))
+      return mask;
+    Value yes = anyOf({}), isFine = yes;
+    Value inside = gather(yes.getType(), [&](int64_t k) {
+      addressOf(access, k);
+      Value test = scalars.isInBounds(access);
+      Value isIdle = math.builder.createOrFold<arith::XOrIOp>(
+          math.loc, laneOf(mask, k), yes);
+      isFine =
+          both(math.builder.createOrFold<arith::OrIOp>(math.loc, test, isIdle),
+               isFine);
+      return test;
+    });
+    scalars.buildIf(isFine, [] {}, [&] { scalars.reportOutOfBounds(access); });
+    return both(inside, mask);
+  }
+
   Value load(LoadOp read, Value mask) {
+    mask = keepInBounds(read, mask);
     Type element = scalars.storages.of(read.getVariableOp()).element;
     auto laneByLane = [&](Value active) {
       return gather(element, [&](int64_t k) {
@@ -205,6 +226,7 @@ private:
   }
 
   void store(StoreOp write, Value mask) {
+    mask = keepInBounds(write, mask);
     Value stored =
         scalars.toStored(vectorOf(write.getValue()), write.getVariableOp());
     scalars.forwarded.erase(write.getVariableOp());

@@ -61,7 +61,9 @@ struct LowerToOpenMPPass
 struct LowerToGPUPass : LoweringPass<impl::LowerToGPUBase<LowerToGPUPass>> {
   using LoweringPass::LoweringPass;
   LogicalResult transformModule(ModuleOp module) override {
-    return lowerToGPU(module, {subgroupSize});
+    GpuLoweringOptions options = {subgroupSize};
+    options.keepsAssertions = true;
+    return lowerToGPU(module, options);
   }
 };
 

@@ -16,7 +16,9 @@ public:
       : description(description), loaded(loaded), device(loaded.getDevice()),
         arguments(arguments), options(options),
         copiesArrays(!description.runsOnHost &&
-                     !(options.flags & LOOPY_ON_DEVICE)) {}
+                     !(options.flags & LOOPY_ON_DEVICE)),
+        waits(!description.runsOnHost && (copiesArrays || options.seconds ||
+                                          !(options.flags & LOOPY_ASYNC))) {}
 
   Status run(const Signature &signature, HostFunction host);
 
@@ -24,6 +26,11 @@ public:
   void release(Memory memory);
   Status launch(size_t function, const int64_t *sizes, void **values);
   Status runGroups(GroupFunction function, int64_t count, void **values);
+
+  Status getFaultRecord(Memory &record);
+  Status explain(int32_t number) const {
+    return number ? explainFault(number, description.faults) : Status();
+  }
 
   int32_t getThreads() const { return options.threads; }
   size_t getBytes(size_t position) const { return arguments[position].bytes; }
@@ -43,6 +50,11 @@ private:
   const PerArgument<loopy_argument> &arguments;
   const loopy_options &options;
   bool copiesArrays;
+  bool waits;
+  /// Where a failed check of bounds leaves its number: on the host, or else on
+  /// the device.
+  int32_t hostFault = 0;
+  Memory borrowedFlag = nullptr;
   std::optional<DenormalMode> denormalMode;
 
   /// Guards the members below, which CPU threads reach too.
@@ -55,14 +67,34 @@ Status Call::run(const Signature &signature, HostFunction host) {
   Status status = execute(signature, host);
   for (ScratchPool::Block block : blocks)
     giveBack(block);
-  // After a failure too, no copy may be left using the caller's memory.
-  if (copiesArrays ||
-      !(description.runsOnHost || options.flags & LOOPY_ASYNC)) {
-    Status waited = loaded.synchronize(options.stream);
+  auto keepFirst = [&](Status next) {
     if (!status.failed())
-      return waited;
-  }
+      status = std::move(next);
+  };
+  keepFirst(explain(hostFault));
+  // After a failure too, no copy may be left using the caller's memory.
+  if (!waits)
+    return status;
+  Status waited = loaded.synchronize(options.stream);
+  if (borrowedFlag)
+    keepFirst(loaded.getFaults().giveBack(borrowedFlag, options.stream));
+  keepFirst(waited);
   return status;
+}
+
+Status Call::getFaultRecord(Memory &record) {
+  if (description.runsOnHost) {
+    record = &hostFault;
+    return {};
+  }
+  if (!waits)
+    return loaded.getFaults().share(options.stream, record);
+  if (!borrowedFlag) {
+    LOOPY_TRY(loaded.getFaults().borrow(record));
+    borrowedFlag = record;
+  }
+  record = borrowedFlag;
+  return {};
 }
 
 Status Call::stage(const Argument &array, const loopy_argument &given,
@@ -214,12 +246,20 @@ int32_t loopyGetThreads(Call *call) {
   return call->getThreads();
 }
 
-int64_t loopyGetArrayBytes(Call *call, int64_t position) {
-  return static_cast<int64_t>(call->getBytes(static_cast<size_t>(position)));
+Memory loopyGetFaultRecord(Call *call) {
+  static int32_t unread;
+  Memory record = &unread;
+  return !call || call->record(call->getFaultRecord(record)) ? record : nullptr;
 }
 
-void loopyReportOutOfMemory(Call *call) {
-  call->record(fail(LOOPY_OUT_OF_MEMORY, "out of memory for a temporary"));
+int64_t loopyGetArrayBytes(Call *call, int64_t position) {
+  size_t bytes =
+      call ? call->getBytes(static_cast<size_t>(position)) : LOOPY_UNKNOWN_SIZE;
+  return static_cast<int64_t>(std::min<size_t>(bytes, INT64_MAX));
+}
+
+void loopyReportResult(Call *call, int32_t result) {
+  call->record(call->explain(result));
 }
 
 } // namespace mlir::loopy::runtime

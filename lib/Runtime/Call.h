@@ -28,12 +28,15 @@ int32_t loopyLaunch(Call *call, int64_t function, const int64_t *sizes,
 int32_t loopyRunGroups(Call *call, GroupFunction function, const int64_t *sizes,
                        void **values);
 
-/// For host code that has OpenMP threads and its own memory: the thread count
-/// of the options, the size of the argument at `position`, and a failed
-/// allocation.
-int32_t loopyGetThreads(Call *call);
+/// The `int32_t` that a failed check of bounds writes its number to, and the
+/// size of the argument at `position`. These two also take a null `call`.
+Memory loopyGetFaultRecord(Call *call);
 int64_t loopyGetArrayBytes(Call *call, int64_t position);
-void loopyReportOutOfMemory(Call *call);
+
+/// For host code that is emitted C: the thread count of the options, and what
+/// the kernel's function has returned.
+int32_t loopyGetThreads(Call *call);
+void loopyReportResult(Call *call, int32_t result);
 }
 
 } // namespace mlir::loopy::runtime

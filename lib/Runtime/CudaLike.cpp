@@ -15,6 +15,7 @@ constexpr Result errorOutOfMemory = 2;
 constexpr Result errorNoDevice = 100;
 constexpr int functionAttributeMaxThreads = 0;
 constexpr unsigned streamNonBlocking = 1;
+constexpr unsigned hostMemoryPortableAndMapped = 3;
 constexpr uintptr_t streamPerThread = 2;
 constexpr int captureModeRelaxed = 2;
 constexpr Result errorInvalidImage = 200;
@@ -125,6 +126,34 @@ public:
                                        static_cast<char *>(memory) + offset,
                                        bytes, stream),
                         "copy from the device");
+  }
+
+  /// It is host memory that the device can write, so reading it costs nothing.
+  Status createFlag(Memory &flag) override {
+    if (!api.hostAlloc)
+      return Device::createFlag(flag);
+    LOOPY_TRY(driver.outsideCapture([&] {
+      return checkAllocation(
+          api.hostAlloc(&flag, sizeof(int32_t), hostMemoryPortableAndMapped),
+          sizeof(int32_t));
+    }));
+    *static_cast<int32_t *>(flag) = 0;
+    return {};
+  }
+
+  void destroyFlag(Memory flag) override {
+    if (!api.hostAlloc)
+      return Device::destroyFlag(flag);
+    (void)driver.outsideCapture(
+        [&] { return driver.check(api.hostFree(flag), "free memory"); });
+  }
+
+  Status takeFlag(Memory flag, Stream stream, int32_t &value) override {
+    if (!api.hostAlloc)
+      return Device::takeFlag(flag, stream, value);
+    value =
+        __atomic_exchange_n(static_cast<int32_t *>(flag), 0, __ATOMIC_ACQ_REL);
+    return {};
   }
 
   Status launch(const Launch &launch) override {
@@ -281,6 +310,8 @@ void CudaLikeDriver::bindShared(SharedObject &object) {
   auto bindNewer = [&](auto &function, const char *cuda, const char *hip) {
     object.bindIfPresent(vendor == Vendor::Nvidia ? cuda : hip, function);
   };
+  bindNewer(f.hostAlloc, "cuMemHostAlloc", "hipHostMalloc");
+  bindNewer(f.hostFree, "cuMemFreeHost", "hipHostFree");
   bindNewer(f.streamIsCapturing, "cuStreamIsCapturing", "hipStreamIsCapturing");
   bindNewer(f.exchangeCaptureMode, "cuThreadExchangeStreamCaptureMode",
             "hipThreadExchangeStreamCaptureMode");

@@ -53,6 +53,8 @@ public:
     Result (*eventSynchronize)(Handle event);
     Result (*eventElapsedTime)(float *milliseconds, Handle start, Handle end);
     /// The rest are null in a driver that is too old for them.
+    Result (*hostAlloc)(void **memory, size_t bytes, unsigned flags);
+    Result (*hostFree)(void *memory);
     Result (*streamIsCapturing)(Stream stream, int *status);
     Result (*exchangeCaptureMode)(int *mode);
     Result (*memAllocAsync)(Memory *memory, size_t bytes, Stream stream);

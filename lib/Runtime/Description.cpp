@@ -188,6 +188,7 @@ std::string printDescription(const Description &description) {
       .set("kernels", toArray(description.kernels, signatureToJson))
       .set("functions", toArray(description.functions, functionToJson))
       .set("images", toArray(description.images, imageToJson))
+      .set("faults", toArray(description.faults, Json::string))
       .print(text);
   return text;
 }
@@ -208,6 +209,8 @@ Status parseDescription(std::string_view json, Description &description) {
       return malformed();
   for (const Json &function : root["functions"].items)
     description.functions.push_back(readFunction(function));
+  for (const Json &fault : root["faults"].items)
+    description.faults.push_back(fault.text);
   for (const Json &image : root["images"].items)
     description.images.push_back(
         {image["name"].text, static_cast<size_t>(image["bytes"].number)});

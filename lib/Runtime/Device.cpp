@@ -17,6 +17,26 @@ Status Device::createStream(Stream &stream) {
   return {};
 }
 
+static Status clearFlag(Device &device, Memory flag, Stream stream) {
+  static const int32_t zero = 0;
+  LOOPY_TRY(device.upload(flag, 0, &zero, sizeof(zero), stream));
+  return device.synchronize(stream);
+}
+
+Status Device::createFlag(Memory &flag) {
+  LOOPY_TRY(allocate(sizeof(int32_t), flag));
+  Status status = clearFlag(*this, flag, nullptr);
+  if (status.failed())
+    release(flag);
+  return status;
+}
+
+Status Device::takeFlag(Memory flag, Stream stream, int32_t &value) {
+  LOOPY_TRY(download(flag, 0, &value, sizeof(value), stream));
+  LOOPY_TRY(synchronize(stream));
+  return value ? clearFlag(*this, flag, stream) : Status();
+}
+
 Status Device::time(Stream stream, const std::function<Status()> &work,
                     double &seconds) {
   using Clock = std::chrono::steady_clock;

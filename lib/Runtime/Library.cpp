@@ -31,6 +31,7 @@ static Status exceeds(const Function &function, std::string_view what,
 LoadedDevice::~LoadedDevice() {
   (void)use([&] {
     pool.clear();
+    faults.clear();
     return Status();
   });
 }
@@ -54,7 +55,7 @@ Status LoadedDevice::synchronize(Stream stream) {
   uint64_t start = pool.now();
   LOOPY_TRY(device->synchronize(stream));
   pool.settle(stream, start);
-  return {};
+  return faults.collect(stream);
 }
 
 Status LoadedDevice::checkLaunch(const Launch &launch,
@@ -144,7 +145,7 @@ Status Library::getDeviceCount(int &count) {
 Status Library::openDevice(size_t position) {
   std::unique_ptr<Device> opened;
   LOOPY_TRY(driver->open(static_cast<int>(position), opened));
-  auto loaded = std::make_unique<LoadedDevice>(std::move(opened));
+  auto loaded = std::make_unique<LoadedDevice>(std::move(opened), description);
   LOOPY_TRY(loaded->load(program));
   devices[position] = std::move(loaded);
   return {};

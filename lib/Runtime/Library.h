@@ -3,6 +3,7 @@
 #ifndef LOOPY_LIB_RUNTIME_LIBRARY_H
 #define LOOPY_LIB_RUNTIME_LIBRARY_H
 
+#include "FaultRecords.h"
 #include "ScratchPool.h"
 
 #include "LoopyDialect/Runtime/Description.h"
@@ -38,14 +39,16 @@ namespace mlir::loopy::runtime {
 /// A device with the library's code loaded.
 class LoadedDevice {
 public:
-  explicit LoadedDevice(std::unique_ptr<Device> opened)
-      : device(std::move(opened)), limits(device->getLimits()), pool(*device) {}
+  LoadedDevice(std::unique_ptr<Device> opened, const Description &description)
+      : device(std::move(opened)), limits(device->getLimits()), pool(*device),
+        faults(*device, description.faults) {}
   ~LoadedDevice();
 
   /// Runs `work`, which alone may use the device and the pool.
   Status use(const std::function<Status()> &work);
 
   Status load(const Program &program);
+  /// Waits, and gives the failure of a call that was queued.
   Status synchronize(Stream stream);
 
   /// Refuses sizes beyond the limits.
@@ -53,11 +56,13 @@ public:
 
   Device &getDevice() { return *device; }
   ScratchPool &getPool() { return pool; }
+  FaultRecords &getFaults() { return faults; }
 
 private:
   std::unique_ptr<Device> device;
   Limits limits;
   ScratchPool pool;
+  FaultRecords faults;
   std::mutex mutex;
 };
 

@@ -4,6 +4,7 @@
 #include "LoopyDialect/Analysis/LoopSurvey.h"
 #include "LoopyDialect/Dialect/Diagnostics.h"
 #include "LoopyDialect/Dialect/Editing.h"
+#include "LoopyDialect/Transforms/Actions.h"
 #include "LoopyDialect/Transforms/Calls.h"
 #include "LoopyDialect/Transforms/Inames.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -34,6 +35,7 @@ void Transaction::undo() {
 
 LogicalResult Transaction::restate(function_ref<LogicalResult()> steps) {
   llvm::SaveAndRestore restating(isRestating, true);
+  kernel.getContext()->executeAction<RestateAction>([] {}, {});
   return steps();
 }
 

@@ -1,6 +1,6 @@
 """Compiles loop kernels with the commands of Loopy MLIR, and calls them on arrays."""
 
-from .errors import ArgumentError, CompileError, CompileWarning, DeviceError, LoopyError, UnsupportedError
+from .errors import ArgumentError, BoundsError, CompileError, CompileWarning, DeviceError, LoopyError, UnsupportedError
 from .kernel import Kernel, compile, load
 from .signature import Argument, Signature
 from .sources import export
@@ -9,6 +9,7 @@ from .statistics import Counts, Row, Statistics, stats
 __all__ = [
     "Argument",
     "ArgumentError",
+    "BoundsError",
     "CompileError",
     "CompileWarning",
     "Counts",

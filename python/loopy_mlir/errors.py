@@ -22,6 +22,10 @@ class ArgumentError(LoopyError, ValueError):
     """An argument is missing, or does not fit the kernel."""
 
 
+class BoundsError(ArgumentError, IndexError):
+    """The kernel has skipped an access outside an array. The message names the array and the instruction."""
+
+
 class DeviceError(LoopyError, RuntimeError):
     """The driver or the device failed. `status` is the name of the C API's status, such as `LOOPY_NO_DEVICE`."""
 

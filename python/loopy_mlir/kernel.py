@@ -87,6 +87,13 @@ class Kernel:
         changes: dict[str, Any] = {"device": device, "threads": threads, "stream": stream, "wait": wait}
         return Kernel(self._code, replace(self._options, **{k: v for k, v in changes.items() if v is not None}))
 
+    def synchronize(self) -> None:
+        """Waits for the calls that this kernel has queued on its stream, and raises the failure of one."""
+        for entry in list(self._code.compiled.values()) if isinstance(self._code, Variants) else [self._code]:
+            for device in list(entry.library.queued_on):
+                if self._options.device in (-1, device):
+                    entry.library.synchronize(device, self._options.stream)
+
     @property
     def signature(self) -> Signature:
         """The arguments. No input may have an open type."""

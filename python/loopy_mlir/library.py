@@ -14,12 +14,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import elf
-from .errors import ArgumentError, DeviceError, LoopyError
+from .errors import ArgumentError, BoundsError, DeviceError, LoopyError
 from .signature import read_signature
 
 FORMAT_VERSION = 1
 STATUSES = ("LOOPY_OK", "LOOPY_INVALID_ARGUMENT", "LOOPY_NO_DEVICE", "LOOPY_UNSUPPORTED", "LOOPY_OUT_OF_MEMORY",
-            "LOOPY_DRIVER_ERROR", "LOOPY_WRONG_VERSION")
+            "LOOPY_DRIVER_ERROR", "LOOPY_WRONG_VERSION", "LOOPY_OUT_OF_BOUNDS")
 ON_DEVICE, ASYNC = 1, 2
 
 
@@ -79,6 +79,8 @@ class Library:
         _users[code._handle] += 1
         self._closer = weakref.finalize(self, _close, code, self._handle)
         self._closer.atexit = False
+        #: The devices on which calls have been queued.
+        self.queued_on: set[int] = set()
         description = json.loads(code.loopy_describe(self._handle))
         self.target: str = description["target"]
         self.signatures = [read_signature(kernel) for kernel in description["kernels"]]
@@ -86,7 +88,9 @@ class Library:
     def _check(self, status: int) -> None:
         if status:
             message = self._code.loopy_last_error().decode(errors="replace")
-            raise ArgumentError(message) if status == 1 else DeviceError(message, STATUSES[status])
+            name = STATUSES[status]
+            mistake = {"LOOPY_INVALID_ARGUMENT": ArgumentError, "LOOPY_OUT_OF_BOUNDS": BoundsError}.get(name)
+            raise mistake(message) if mistake else DeviceError(message, name)
 
     def call(self, position: int, memory: Sequence[tuple[int, int]], on_device: bool, options: Options) -> None:
         """`memory` has the address and the bytes of each argument."""
@@ -95,6 +99,7 @@ class Library:
         if flags & ASYNC:
             # Queued work, or a graph that has captured it, needs the code for who knows how long.
             self._closer.detach()
+            self.queued_on.add(options.device)
         how = _COptions(options.device, options.threads, flags, options.stream)
         self._check(self._code.loopy_call(self._handle, position, pairs, len(memory), ctypes.byref(how)))
 

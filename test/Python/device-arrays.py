@@ -91,6 +91,17 @@ for first, second, words in [
 copy = lm.compile("kernel k\n domain {[i]: 0 <= i < n}\n tag i: g.0\nbegin\n y[i] = x[i]\nend", target="cuda")
 with raises(lm.ArgumentError, "pass the output 'y'"):
     copy(x=Interfaced(x))
+gather = lm.compile("kernel k\n domain {[i]: 0 <= i < n}\n arg x: auto[n]\nbegin\n y[i] = x[p[i]]\nend", target="cuda")
+arguments = {"x": Interfaced(x), "p": Interfaced(np.int32([1])), "y": Interfaced(y)}
+os.environ["MOCK_FAIL"] = "bounds"
+with raises(lm.BoundsError, "'x' is out of bounds"):
+    gather(**arguments)
+queued = gather.with_options(stream=64, wait=False)
+queued(**arguments)
+with raises(lm.BoundsError, "queued", "'x' is out of bounds"):
+    queued.synchronize()
+queued.synchronize()
+
 os.environ["MOCK_FAIL"] = "launch"
 try:
     copy(x=Interfaced(x), y=Interfaced(y))

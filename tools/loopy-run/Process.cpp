@@ -135,7 +135,7 @@ Status writeOutputs(const std::string &directory, const NamedArrays &outputs) {
 static void reportFault(int signal) {
   std::string_view message =
       "loopy-run: error: the kernel accessed memory outside its arrays\n"
-      "note: subscripts and loop bounds that come from data are not checked\n";
+      "note: 'option unchecked=bounds' and external functions can do that\n";
   if (signal == SIGFPE)
     message = "loopy-run: error: an integer division in the kernel has a zero "
               "divisor or overflows\n";

@@ -29,7 +29,8 @@ Status checkOutputFiles(const std::string &directory,
 Status writeOutputs(const std::string &directory, const NamedArrays &outputs);
 
 /// While it lives, a fault ends the process with a message and status 1. A
-/// kernel can fault on subscripts or divisors that it reads from its data.
+/// kernel can fault if it has turned off its checks, or in an external
+/// function.
 class FaultGuard {
 public:
   FaultGuard();

@@ -25,6 +25,8 @@ struct GpuLoweringOptions {
   bool speculates = false;
   /// Whether code with a barrier may have a second version for full tiles.
   bool versionsBarriers = true;
+  /// Whether checks of bounds stay assertions; see `recordFaults`.
+  bool keepsAssertions = false;
 };
 
 /// On the store of a copy from global to local memory: it need not finish

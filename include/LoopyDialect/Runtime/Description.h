@@ -25,6 +25,8 @@ struct Description {
   std::vector<Signature> kernels;
   std::vector<Function> functions;
   std::vector<Image> images;
+  /// What each check of bounds says if it fails, from `firstFault` on.
+  std::vector<std::string> faults;
 };
 
 std::string printDescription(const Description &description);

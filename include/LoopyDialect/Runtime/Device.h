@@ -114,6 +114,13 @@ public:
   virtual Status download(Memory memory, size_t offset, void *host,
                           size_t bytes, Stream stream) = 0;
 
+  /// A flag is an `int32_t` that starts as 0 and that kernels may set. By
+  /// default it is ordinary memory, and reading it is a copy.
+  virtual Status createFlag(Memory &flag);
+  virtual void destroyFlag(Memory flag) { release(flag); }
+  /// Reads and clears a flag, just after `stream` has been waited for.
+  virtual Status takeFlag(Memory flag, Stream stream, int32_t &value);
+
   virtual Status launch(const Launch &launch) = 0;
 
   /// Waits for the stream, and reports a failure of the work in it.

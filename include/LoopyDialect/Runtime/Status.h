@@ -25,6 +25,10 @@ std::string concat(const Parts &...parts) {
   return text;
 }
 
+/// Generated code reports by a number: 0 for success, 1 for a lack of memory,
+/// and from this one on for its checks of bounds.
+constexpr int32_t firstFault = 2;
+
 /// Success, or a code and a message for the user.
 struct [[nodiscard]] Status {
   loopy_status code = LOOPY_OK;

@@ -24,7 +24,9 @@ typedef enum loopy_status {
   LOOPY_UNSUPPORTED = 3,      ///< The device lacks a feature or is too small.
   LOOPY_OUT_OF_MEMORY = 4,
   LOOPY_DRIVER_ERROR = 5,
-  LOOPY_WRONG_VERSION = 6 ///< The library has another format version.
+  LOOPY_WRONG_VERSION = 6, ///< The library has another format version.
+  LOOPY_OUT_OF_BOUNDS =
+      7 ///< The kernel has skipped an access outside an array.
 } loopy_status;
 
 /// The kernels of one shared library, and what they hold on each device.

@@ -1,16 +1,36 @@
-// Checks that subscripts stay within extents.
+// Refuses a subscript that is proved to leave its extent.
 
+#include "LoopyDialect/Analysis/Bounds.h"
 #include "LoopyDialect/Analysis/Checks.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 namespace mlir::loopy {
 
+SmallVector<AffineExpr> getSubscriptLimits(VariableOp variable, bool isLinear) {
+  if (isLinear)
+    return {variable.getLayout().getSize(variable.getContext())};
+  return SmallVector<AffineExpr>(variable.getShape().getResults());
+}
+
+isl::Set withKnownFacts(KernelSets &sets, const isl::Set &set) {
+  isl::Set result = set & sets.assumptions();
+  for (const isl::Id &id : isl::usedParameters(result)) {
+    VariableOp variable = asVariable(KernelSets::valueOf(id));
+    if (!variable || !variable.isScalarArgument() ||
+        variable.getDtype().getIntOrFloatBitWidth() > 32)
+      continue;
+    int64_t count = int64_t(1) << variable.getDtype().getIntOrFloatBitWidth();
+    int64_t least = variable.getDtype().isUnsignedInteger() ? 0 : -count / 2;
+    result = result & isl::le(sets.constant(least), sets.of(variable)) &
+             isl::lt(sets.of(variable), sets.constant(least + count));
+  }
+  return result;
+}
+
 LogicalResult KernelChecker::checkBounds(const Access &access) {
   VariableOp variable = access.variable;
-  SmallVector<AffineExpr> extents(variable.getShape().getResults());
-  if (access.isLinear)
-    extents = {variable.getLayout().getSize(variable.getContext())};
-
+  SmallVector<AffineExpr> extents =
+      getSubscriptLimits(variable, access.isLinear);
   isl::Set outside;
   for (auto [axis, index, extent] : llvm::enumerate(access.indices, extents)) {
     bool isOpen = axis == 0 && variable.getUnsized();
@@ -31,19 +51,14 @@ LogicalResult KernelChecker::checkBounds(const Access &access) {
   if (!outside)
     return success();
 
-  SmallVector<Value> inames = access.getInames();
+  // What is not decided here is checked when it runs.
   Estimate instances = evaluatedInstances(sets, access.op);
-  outside = outside & instances.set & sets.assumptions();
-  isl::Answer isSafe = isl::isEmpty(outside);
-  if (isSafe == isl::Answer::Yes)
+  if (!instances.isExact)
     return success();
-  if (isSafe == isl::Answer::GaveUp || !instances.isExact) {
-    // A loop bounded by data is an indirect subscript in all but name.
-    if (sets.dataParameters(inames).empty())
-      warnUndecided(access, "this access stays within bounds",
-                    "an affine condition around it would decide this");
+  outside = outside & instances.set;
+  if (isl::isEmpty(outside & sets.assumptions()) != isl::Answer::No ||
+      isl::isEmpty(outside = withKnownFacts(sets, outside)) != isl::Answer::No)
     return success();
-  }
 
   Witness witness(sets, footprint(sets, access).set & outside);
   InFlightDiagnostic error = emitError(access.op->getLoc());

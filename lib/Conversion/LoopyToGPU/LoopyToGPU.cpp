@@ -2,6 +2,7 @@
 
 #include "DeviceEmitter.h"
 #include "LocalMemory.h"
+#include "LoopyDialect/Conversion/BoundsChecks.h"
 #include "LoopyDialect/Transforms/GpuPasses.h"
 #include "LoopyDialect/Transforms/KernelPass.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -212,7 +213,11 @@ LogicalResult lowerToGPU(ModuleOp module, const GpuLoweringOptions &options) {
   plan.loopsOverItems = false;
   plan.speculates = options.speculates;
   plan.versionsBarriers = options.versionsBarriers;
-  return lowerKernels(module, emit, plan, adapt);
+  if (failed(lowerKernels(module, emit, plan, adapt)))
+    return failure();
+  if (!options.keepsAssertions)
+    recordFaults(module);
+  return success();
 }
 
 } // namespace mlir::loopy

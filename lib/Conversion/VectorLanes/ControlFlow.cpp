@@ -3,6 +3,7 @@
 
 #include "Widener.h"
 
+#include "LoopyDialect/Conversion/BoundsChecks.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -251,6 +252,7 @@ void Widener::widenOp(Operation *op) {
     return widenStore(store);
   if (auto choice = dyn_cast<scf::IfOp>(op))
     return isUniform(choice.getCondition()) ? widenUniformIf(choice)
+           : op->hasAttr(boundsMark)        ? widenCheck(choice)
                                             : widenVaryingIf(choice);
   if (auto inner = dyn_cast<scf::ForOp>(op);
       inner && isUniform(inner.getStep()) && !inner.getUnsignedCmp() &&

@@ -2,6 +2,7 @@
 
 #include "Independence.h"
 
+#include "LoopyDialect/Conversion/BoundsChecks.h"
 #include "LoopyDialect/Conversion/IndexPolynomial.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -97,6 +98,9 @@ std::optional<DenseSet<Value>> proveIndependent(scf::ForOp loop) {
   llvm::MapVector<Value, SmallVector<Value>> subscripts;
   DenseSet<Value> written;
   WalkResult plain = loop.getBody()->walk([&](Operation *op) -> WalkResult {
+    // Any one of the failed checks may be the one that is reported.
+    if (op->hasAttr(boundsMark))
+      return success();
     if (!isa<memref::LoadOp, memref::StoreOp>(op))
       return success(isa<scf::ForOp, scf::IfOp>(op) || isMemoryEffectFree(op));
     bool isStore = isa<memref::StoreOp>(op);

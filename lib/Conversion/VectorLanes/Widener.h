@@ -78,6 +78,7 @@ private:
   void widenElementwise(Operation *op);
   void widenUniformIf(scf::IfOp choice);
   void widenVaryingIf(scf::IfOp choice);
+  void widenCheck(scf::IfOp check);
   void widenLoop(scf::ForOp inner);
   /// One loop for `inner`. Its variable, plus `start` if there is one, is that
   /// of `inner`. If there are `spans`, each lane stops at its own.

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <utility>
 
 namespace mlir::loopy::vulkan {
 
@@ -52,6 +53,19 @@ public:
                   Stream /*stream*/) override {
     return queue.download(*static_cast<Buffer *>(memory), offset,
                           static_cast<char *>(host), bytes);
+  }
+
+  Status createFlag(Memory &flag) override {
+    auto buffer = std::make_unique<Buffer>();
+    LOOPY_TRY(queue.allocate(sizeof(int32_t), /*forHost=*/true, *buffer));
+    std::memset(buffer->mapped, 0, sizeof(int32_t));
+    flag = buffer.release();
+    return {};
+  }
+  Status takeFlag(Memory flag, Stream /*stream*/, int32_t &value) override {
+    char *mapped = static_cast<Buffer *>(flag)->mapped;
+    value = std::exchange(*reinterpret_cast<int32_t *>(mapped), 0);
+    return {};
   }
 
   Status launch(const Launch &launch) override;

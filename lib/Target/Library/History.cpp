@@ -2,7 +2,7 @@
 
 #include "LoopyDialect/Target/Library/History.h"
 
-#include "LoopyDialect/Transforms/FusionAction.h"
+#include "LoopyDialect/Transforms/Actions.h"
 #include "LoopyDialect/Transforms/TransformOps.h"
 #include "mlir/Pass/PassInstrumentation.h"
 #include "mlir/Pass/PassManager.h"
@@ -22,14 +22,6 @@ static std::string printInterface(ModuleOp module) {
   return text;
 }
 
-static bool restates(Pass &pass) {
-  std::string text;
-  llvm::raw_string_ostream os(text);
-  pass.printAsTextualPipeline(os);
-  return StringRef(text).contains(" restate=true") ||
-         StringRef(text).contains("{restate=true");
-}
-
 std::vector<std::string> History::Stage::getParts(StringRef kernel) const {
   auto found = parts.find(kernel);
   return found == parts.end() ? std::vector{kernel.str()} : found->second;
@@ -41,7 +33,7 @@ struct History::Recorder : PassInstrumentation {
   void runAfterPass(Pass *pass, Operation *op) override {
     if (op != history.module || history.module.getOps<KernelOp>().empty())
       return;
-    bool isRestated = restates(*pass);
+    bool isRestated = std::exchange(history.isRestating, false);
     if (isRestated)
       history.stages.clear();
     if (isRestated || printInterface(history.module) !=
@@ -58,6 +50,7 @@ History::History(ModuleOp module, PassManager &passes) : module(module) {
   module.getContext()->registerActionHandler(
       [this](function_ref<void()> run, const tracing::Action &action) {
         run();
+        isRestating |= isa<RestateAction>(action);
         const auto *fusion = dyn_cast<FusionAction>(&action);
         if (!fusion)
           return;

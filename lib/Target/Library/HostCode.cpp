@@ -2,6 +2,7 @@
 
 #include "HostCode.h"
 
+#include "LoopyDialect/Conversion/BoundsChecks.h"
 #include "LoopyDialect/Conversion/VectorLanes.h"
 #include "mlir/Conversion/MathToLibm/MathToLibm.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -119,6 +120,26 @@ static LogicalResult callLibm(ModuleOp module) {
   return applyPartialConversion(ops, target, std::move(patterns));
 }
 
+/// Tells LLVM to keep what follows a failed check out of the way.
+static void expectChecksToPass(ModuleOp module) {
+  module.walk([](scf::IfOp check) {
+    if (!check->hasAttr(boundsMark))
+      return;
+    ImplicitLocOpBuilder b(check.getLoc(), check);
+    Value yes = arith::ConstantOp::create(b, b.getBoolAttr(true));
+    check.getConditionMutable().assign(
+        LLVM::ExpectOp::create(b, check.getCondition(), yes));
+    auto rolled = LLVM::LoopUnrollAttr::get(b.getContext(), b.getBoolAttr(true),
+                                            {}, {}, {}, {}, {}, {});
+    check.getElseRegion().walk([&](scf::ForOp loop) {
+      loop->setDiscardableAttr("loop_annotation",
+                               LLVM::LoopAnnotationAttr::get(
+                                   b.getContext(), {}, {}, {}, rolled, {}, {},
+                                   {}, {}, {}, {}, {}, {}, {}, {}, {}));
+    });
+  });
+}
+
 static LogicalResult selectHost(CodeGenerator &generator, StringRef chip) {
   std::string triple = llvm::sys::getProcessTriple();
   if (chip == "generic" && llvm::Triple(triple).isX86())
@@ -149,6 +170,8 @@ LogicalResult buildHostCode(ModuleOp module, LibraryParts &parts,
                             CodeGenerator &generator) {
   Location loc = getFirstLocation(module);
   loadDialects(module.getContext(), registerLLVMDialects);
+  recordFaults(module);
+  parts.description.faults = getFaultMessages(module);
   if (failed(selectHost(generator, options.chip)) ||
       failed(isolateHostCode(module, parts)))
     return failure();
@@ -159,6 +182,7 @@ LogicalResult buildHostCode(ModuleOp module, LibraryParts &parts,
       vectorizeLoops(module, unit, options.fastMath);
       callVectorMath(module, unit);
     }
+    expectChecksToPass(module);
     outlineParallelLoops(module, parts);
   }
   if (failed(callRuntime(module, parts)) || failed(callLibm(module)) ||

@@ -24,7 +24,11 @@ struct RuntimeStub {
     /// Takes six sizes, then the arguments of the device function `function`.
     Launch,
     /// Takes a number of groups, then what `body` takes after its range.
-    RunGroups
+    RunGroups,
+    /// Gives the record that a failed check of bounds writes to.
+    FaultRecord,
+    /// Takes the position of an argument, and gives its size in bytes.
+    ArrayBytes
   };
 
   Kind kind;

@@ -17,7 +17,11 @@ struct Source {
   unsigned offset;
 };
 
-/// Whether the `Call` that `entry` is given can reach the runtime.
+/// These also serve a kernel that runs without a `Call`.
+constexpr StringLiteral getFaultRecord = "loopyGetFaultRecord",
+                        getArrayBytes = "loopyGetArrayBytes";
+
+/// Whether `entry` needs a `Call`.
 bool reachesRuntime(llvm::Function *entry) {
   SetVector<llvm::Function *> functions;
   functions.insert(entry);
@@ -25,6 +29,9 @@ bool reachesRuntime(llvm::Function *entry) {
     for (llvm::User *user : functions[next]->getArg(0)->users()) {
       auto *call = dyn_cast<llvm::CallInst>(user);
       llvm::Function *callee = call ? call->getCalledFunction() : nullptr;
+      if (callee && (callee->getName() == getFaultRecord ||
+                     callee->getName() == getArrayBytes))
+        continue;
       if (!callee || callee->isDeclaration())
         return true;
       functions.insert(callee);
@@ -192,7 +199,8 @@ private:
 
   void defineStub(const RuntimeStub &stub) {
     llvm::Function *function = module.getFunction(stub.name);
-    if (stub.kind != RuntimeStub::Kind::Release)
+    if (stub.kind != RuntimeStub::Kind::Release &&
+        stub.kind != RuntimeStub::Kind::ArrayBytes)
       returnOnFailure(*function);
     switch (stub.kind) {
     case RuntimeStub::Kind::Allocate:
@@ -204,6 +212,13 @@ private:
     case RuntimeStub::Kind::Release:
       start(function);
       return returnRuntimeCall("loopyRelease",
+                               {function->getArg(0), function->getArg(1)});
+    case RuntimeStub::Kind::FaultRecord:
+      start(function);
+      return returnRuntimeCall(getFaultRecord, {function->getArg(0)});
+    case RuntimeStub::Kind::ArrayBytes:
+      start(function);
+      return returnRuntimeCall(getArrayBytes,
                                {function->getArg(0), function->getArg(1)});
     case RuntimeStub::Kind::Launch:
       return defineLaunch(function, "loopyLaunch", b.getInt64(stub.function),

@@ -2,10 +2,12 @@
 
 #include "HostCode.h"
 
+#include "LoopyDialect/Conversion/BoundsChecks.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/TypeUtilities.h"
 
 namespace mlir::loopy {
 
@@ -73,6 +75,53 @@ static void replaceRelease(Operation *op, Value array, LibraryParts &parts) {
            parts);
 }
 
+static void replaceFaultRecord(Operation *op, LibraryParts &parts) {
+  auto type = cast<MemRefType>(op->getResult(0).getType());
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  Value record = callStub(b, createStub(StubKind::FaultRecord, "faults", parts),
+                          getBarePointerType(type), {}, parts)
+                     .getResult(0);
+  op->getResult(0).replaceAllUsesWith(
+      b.createOrFold<memref::CastOp>(type, record));
+}
+
+/// The position in its kernel's signature of an argument of a host function,
+/// if only the runtime calls that.
+static std::optional<size_t> findPosition(Value array,
+                                          const LibraryParts &parts) {
+  auto argument = dyn_cast<BlockArgument>(array);
+  auto function = dyn_cast<func::FuncOp>(array.getParentBlock()->getParentOp());
+  if (!argument || !function ||
+      !SymbolTable::symbolKnownUseEmpty(function, function->getParentOp()))
+    return std::nullopt;
+  for (const runtime::Signature &kernel : parts.description.kernels) {
+    unsigned number = 1;
+    for (auto [position, each] : llvm::enumerate(kernel.arguments)) {
+      if (number == argument.getArgNumber() &&
+          function.getName() == getHostName(kernel.name))
+        return position;
+      bool isPair =
+          !each.isArray && each.type->kind == runtime::DType::Kind::Complex;
+      number += isPair ? 2 : 1;
+    }
+  }
+  return std::nullopt;
+}
+
+static void replaceLength(memref::DimOp length, LibraryParts &parts) {
+  ImplicitLocOpBuilder b(length.getLoc(), length);
+  auto constant = [&](int64_t value) -> Value {
+    return arith::ConstantIndexOp::create(b, value);
+  };
+  Value bytes = constant(INT64_MAX);
+  if (std::optional<size_t> position = findPosition(length.getSource(), parts))
+    bytes = callStub(b, createStub(StubKind::ArrayBytes, "bytes", parts),
+                     b.getIndexType(), constant(int64_t(*position)), parts)
+                .getResult(0);
+  length.replaceAllUsesWith(b.createOrFold<arith::DivUIOp>(
+      bytes, constant(getBytes(getElementTypeOrSelf(length.getSource())))));
+}
+
 static runtime::Function describeFunction(gpu::LaunchFuncOp launch,
                                           const DeviceCode &code) {
   runtime::Function function;
@@ -128,9 +177,14 @@ static LogicalResult replace(Operation *op, llvm::StringMap<size_t> &positions,
     return op->emitError("asynchronous 'gpu' ops are not supported");
   if (auto launch = dyn_cast<gpu::LaunchFuncOp>(op))
     return replaceLaunch(launch, positions, parts);
-  if (isa<gpu::AllocOp, memref::AllocOp>(op))
+  if (auto length = dyn_cast<memref::DimOp>(op))
+    replaceLength(length, parts);
+  else if (op->hasAttr(boundsMark) && op->getNumResults())
+    replaceFaultRecord(op, parts);
+  else if (isa<gpu::AllocOp, memref::AllocOp>(op))
     return replaceAllocation(op, op->getOperands(), parts);
-  replaceRelease(op, op->getOperand(0), parts);
+  else
+    replaceRelease(op, op->getOperand(0), parts);
   return success();
 }
 
@@ -139,7 +193,8 @@ LogicalResult callRuntime(ModuleOp module, LibraryParts &parts) {
   Operation *access = nullptr;
   module.walk([&](Operation *op) {
     if (isa<gpu::LaunchFuncOp, gpu::AllocOp, gpu::DeallocOp, memref::AllocOp,
-            memref::DeallocOp>(op))
+            memref::DeallocOp>(op) ||
+        (isa<memref::AllocaOp, memref::DimOp>(op) && op->hasAttr(boundsMark)))
       requests.push_back(op);
     else if (!access && accessesElements(op))
       access = op;

@@ -1,6 +1,7 @@
 // Writes a function in `scf` form as sequential C.
 
 #include "CEmitter.h"
+#include "Faults.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -26,7 +27,10 @@ LogicalResult CEmitter::emitPrologue() {
 void CEmitter::emitEpilogue() {
   if (!restoreDenormalMode.empty())
     code.add(restoreDenormalMode);
-  code.add("return " + (status.empty() ? "0" : status) + ";");
+  std::string result = status.empty() ? "0" : status;
+  if (Value record = findFaultRecord(function))
+    result = (status.empty() ? "" : status + " ? 1 : ") + arrays[record].name;
+  code.add("return " + result + ";");
 }
 
 std::string CEmitter::setDenormalMode(const Expr &mode) {

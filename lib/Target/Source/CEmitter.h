@@ -9,7 +9,8 @@
 
 namespace mlir::loopy::source {
 
-/// The function returns 0, or 1 if it ran out of memory. What follows an
+/// The function returns 0, 1 if it ran out of memory, or the number of a failed
+/// check of bounds. What follows an
 /// allocation in its block runs only if that succeeded, and the array is freed
 /// at the end of the block.
 class CEmitter : public FunctionEmitter {

@@ -4,6 +4,7 @@
 
 #include "Atomics.h"
 #include "CEmitter.h"
+#include "Faults.h"
 #include "GpuEmitters.h"
 #include "Prepare.h"
 
@@ -91,6 +92,7 @@ LogicalResult emitSource(ModuleOp module, const SourceOptions &options,
   bool hasKernels = isOpenCL || language.isCudaOrHip();
   legalizeKernelNames(module);
   legalizeHostNames(module);
+  prepareFaults(module, language);
   Code code, outline;
   if (hasKernels && failed(emitKernels(module, language, code)))
     return failure();
@@ -113,6 +115,7 @@ LogicalResult emitSource(ModuleOp module, const SourceOptions &options,
       return failure();
   }
   language.printPrelude(os);
+  printFaultPrelude(module, language, os);
   code.print(os);
   if (outline.size() != 0)
     printOutline(outline, os);

@@ -4,7 +4,10 @@
 #include "FunctionEmitter.h"
 
 #include "Arithmetic.h"
+#include "Faults.h"
 
+#include "LoopyDialect/Conversion/BoundsChecks.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
@@ -50,6 +53,11 @@ LogicalResult FunctionEmitter::refuse(Operation *op) {
 LogicalResult FunctionEmitter::emitOperation(Operation *op) {
   if (isa_and_nonnull<vector::VectorDialect>(op->getDialect()))
     return emitVectorOperation(op);
+  if (auto assertion = dyn_cast<cf::AssertOp>(op);
+      assertion && op->hasAttr(boundsMark) && language.isCudaOrHip()) {
+    code.add("assert(!" + quote(assertion.getMsg()) + ");");
+    return success();
+  }
   return llvm::TypeSwitch<Operation *, LogicalResult>(op)
       .Case<arith::ConstantOp, ub::PoisonOp>(
           [&](Operation *) { return emitConstant(op); })

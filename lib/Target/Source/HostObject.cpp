@@ -3,6 +3,7 @@
 #include "HostObject.h"
 
 #include "CEmitter.h"
+#include "Faults.h"
 #include "LowerForSource.h"
 #include "Prepare.h"
 
@@ -23,7 +24,7 @@ constexpr size_t mostOptimizedBytes = size_t(1) << 19;
 constexpr StringLiteral declarations = R"(
 int32_t loopyGetThreads(void *call);
 int64_t loopyGetArrayBytes(void *call, int64_t position);
-void loopyReportOutOfMemory(void *call);
+void loopyReportResult(void *call, int32_t result);
 int omp_get_max_threads(void);
 void omp_set_num_threads(int threads);
 )";
@@ -42,13 +43,14 @@ static StringRef getParameterType(Type type) {
 static std::string printEntry(func::FuncOp function, StringRef entry,
                               StringRef callee, const Language &language) {
   SmallVector<std::string> parameters = {"void *call"}, arguments, lengths;
+  bool takesLengths = language.isOffloaded() || checksLengths(function);
   for (auto [position, type] : llvm::enumerate(function.getArgumentTypes())) {
     std::string name = "a" + std::to_string(position);
     parameters.push_back(getParameterType(type).str() + name);
     arguments.push_back(isHalf(type) ? "(union { float all; uint16_t low; }){" +
                                            name + "}.low"
                                      : name);
-    if (!language.isOffloaded() || !needsLengthParameter(function, position))
+    if (!takesLengths || !needsLengthParameter(function, position))
       continue;
     auto original =
         function.getArgAttrOfType<IntegerAttr>(position, positionAttrName);
@@ -59,9 +61,8 @@ static std::string printEntry(func::FuncOp function, StringRef entry,
                          8)));
   }
   llvm::append_range(arguments, lengths);
-  std::string body =
-      llvm::formatv("if ({0}({1})) loopyReportOutOfMemory(call);\n", callee,
-                    llvm::join(arguments, ", "));
+  std::string body = llvm::formatv("loopyReportResult(call, {0}({1}));\n",
+                                   callee, llvm::join(arguments, ", "));
   if (language.is(SourceLanguage::OpenMP))
     body = "const int old = omp_get_max_threads();\n"
            "if (loopyGetThreads(call)) "
@@ -144,6 +145,8 @@ FailureOr<DeviceCode> compileHostObject(ModuleOp module,
     std::string number = std::to_string(code.hostSymbols.size());
     std::string entry = "loopyEntry" + number, name = "loopyKernel" + number;
     entries += printEntry(function, entry, name, language);
+    if (checksLengths(function))
+      addLengthParameters(function);
     code.hostSymbols[function.getName()] = entry;
     function.setName(name);
   }

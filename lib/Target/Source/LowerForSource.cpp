@@ -5,6 +5,7 @@
 #include "../Library/KernelSignature.h"
 #include "Language.h"
 
+#include "LoopyDialect/Conversion/BoundsChecks.h"
 #include "LoopyDialect/Conversion/GPUCommon.h"
 #include "LoopyDialect/Conversion/Lowering.h"
 #include "LoopyDialect/Dialect/Loopy.h"
@@ -102,12 +103,16 @@ LogicalResult lowerForSource(ModuleOp module, const SourceOptions &options) {
 
   SourceLanguage language = options.language;
   if (language == SourceLanguage::CUDA || language == SourceLanguage::HIP) {
-    if (failed(lowerToGPU(module)))
+    GpuLoweringOptions lowering;
+    lowering.keepsAssertions = true;
+    if (failed(lowerToGPU(module, lowering)))
       return failure();
     splitGrids(module);
   } else if (failed(language == SourceLanguage::OpenCL ? lowerForOpenCL(module)
                                                        : lowerToSCF(module))) {
     return failure();
+  } else {
+    recordFaults(module);
   }
 
   for (auto function : module.getOps<func::FuncOp>())

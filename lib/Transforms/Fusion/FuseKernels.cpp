@@ -2,7 +2,7 @@
 
 #include "Fusion.h"
 #include "LoopyDialect/Dialect/Checkpoint.h"
-#include "LoopyDialect/Transforms/FusionAction.h"
+#include "LoopyDialect/Transforms/Actions.h"
 #include "LoopyDialect/Transforms/KernelPass.h"
 #include "LoopyDialect/Transforms/Transformation.h"
 #include "llvm/ADT/StringExtras.h"

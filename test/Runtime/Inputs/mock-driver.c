@@ -236,6 +236,22 @@ CUresult PICK(cuMemFreeAsync, hipFreeAsync)(CUdeviceptr memory,
   return status("");
 }
 
+/// The flag of the checks of bounds. With MOCK_FAIL=bounds, a launch sets it.
+static int *flag;
+
+CUresult PICK(cuMemHostAlloc, hipHostMalloc)(void **memory, size_t bytes,
+                                             unsigned flags) {
+  *memory = flag = malloc(bytes);
+  ++handles;
+  return status("");
+}
+
+CUresult PICK(cuMemFreeHost, hipHostFree)(void *memory) {
+  free(memory);
+  --handles;
+  return status("");
+}
+
 CUresult PICK(cuMemAlloc_v2, hipMalloc)(CUdeviceptr *memory, size_t bytes) {
   if (getenv("MOCK_CAPTURE") && captureMode != 2)
     return 900;
@@ -306,6 +322,8 @@ CUresult PICK(cuLaunchKernel,
       (char *)function, gx, gy, gz, lx, ly, lz, localBytes, stream != NULL);
   if (!strcmp((char *)function, "mix_launch0"))
     printMix(list, extra);
+  if (fails("bounds"))
+    *flag = 2;
   return status("launch");
 }
 

@@ -44,6 +44,8 @@ private:
 
   ModuleOp module;
   std::vector<Stage> stages;
+  /// Whether the running pass has restated a kernel.
+  bool isRestating = false;
 };
 
 } // namespace mlir::loopy

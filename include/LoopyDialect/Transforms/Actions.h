@@ -1,7 +1,7 @@
-// Tells an observer of the context which kernels a fused kernel stands for.
+// What transformations tell an observer of the context about meaning.
 
-#ifndef LOOPYDIALECT_TRANSFORMS_FUSIONACTION_H
-#define LOOPYDIALECT_TRANSFORMS_FUSIONACTION_H
+#ifndef LOOPYDIALECT_TRANSFORMS_ACTIONS_H
+#define LOOPYDIALECT_TRANSFORMS_ACTIONS_H
 
 #include "LoopyDialect/Dialect/Loopy.h"
 #include "mlir/IR/Action.h"
@@ -19,6 +19,13 @@ struct FusionAction : tracing::ActionImpl<FusionAction> {
   StringRef name;
   /// The former kernels, in the order in which they would be called.
   ArrayRef<StringRef> parts;
+};
+
+/// Executed when a transformation is about to make its result the kernel's
+/// meaning.
+struct RestateAction : tracing::ActionImpl<RestateAction> {
+  static constexpr StringLiteral tag = "loopy-restate";
+  using ActionImpl::ActionImpl;
 };
 
 } // namespace mlir::loopy
