@@ -4,7 +4,8 @@
 // own size. That is too strict where terms cancel, or where a step is done in a
 // coarser type. Both show when the reference runs again with every operation
 // rounded up, and then down: the element may move by a multiple of what it does
-// there.
+// there. An element that differs more must be nearer than the reference to what
+// that gives with its running totals in `float64`.
 
 #include "Check.h"
 
@@ -74,7 +75,7 @@ struct Scale {
 
 class Comparison {
 public:
-  using Rerun = std::function<Status(NamedArrays &, int rounding)>;
+  using Rerun = std::function<Status(NamedArrays &, int rounding, bool isWide)>;
 
   Comparison(const Signature &kernel, Rerun rerun) : rerun(std::move(rerun)) {
     for (const Argument &argument : kernel.arguments)
@@ -86,12 +87,18 @@ public:
 
   /// The largest relative error so far.
   double worst = 0;
+  /// How many elements are nearer than the reference's to the accurate sum.
+  size_t better = 0;
 
 private:
   /// How far another rounding moves an element of the reference.
   double getSpread(const std::string &name, size_t index, Number value);
 
+  /// The element when running totals are `float64`, or else `value`.
+  Number getAccurate(const std::string &name, size_t index, Number value);
+
   Rerun rerun;
+  std::optional<NamedArrays> accurate;
   double coarsest = floatEpsilon;
   std::optional<std::vector<NamedArrays>> rounded;
 };
@@ -102,7 +109,7 @@ double Comparison::getSpread(const std::string &name, size_t index,
     rounded.emplace();
     for (int mode : {FE_UPWARD, FE_DOWNWARD})
       // A subscript that is computed from a float may now be out of bounds.
-      if (NamedArrays arrays; !rerun(arrays, mode).failed())
+      if (NamedArrays arrays; !rerun(arrays, mode, /*isWide=*/false).failed())
         rounded->push_back(std::move(arrays));
   }
   double spread = 0;
@@ -111,6 +118,14 @@ double Comparison::getSpread(const std::string &name, size_t index,
         std::isfinite(distance))
       spread = std::max(spread, distance);
   return spread;
+}
+
+Number Comparison::getAccurate(const std::string &name, size_t index,
+                               Number value) {
+  if (!accurate &&
+      rerun(accurate.emplace(), FE_TONEAREST, /*isWide=*/true).failed())
+    accurate->clear();
+  return accurate->empty() ? value : accurate->at(name).get(index);
 }
 
 Status Comparison::compare(const std::string &name, const Array &array,
@@ -139,6 +154,12 @@ Status Comparison::compare(const std::string &name, const Array &array,
           std::max(allowed, std::min(allowed + (roundingMargin * spread),
                                      std::sqrt(coarsest) * scale->largest))) {
         worst = std::max(worst, distance > 0 ? distance / size : 0);
+        continue;
+      }
+      Number exact = getAccurate(name, i, right);
+      if (double lost = getDistance(right, exact);
+          std::isfinite(lost) && getDistance(array.get(i), exact) < lost) {
+        ++better;
         continue;
       }
       isIllConditioned = distance <= spread && (!wrong || isIllConditioned);
@@ -182,31 +203,37 @@ Status checkIsTelling(const std::string &name, const Array &expected,
 } // namespace
 
 Status Reference::load(const std::string &path, const Signature &kernel) {
+  constexpr auto version = Kernel::Version::Reference;
   for (const std::string &name :
-       kernel.parts.empty() ? std::vector{kernel.name} : kernel.parts)
-    LOOPY_TRY(
-        parts.emplace_back().load(path, name, Kernel::Version::Reference));
+       kernel.parts.empty() ? std::vector{kernel.name} : kernel.parts) {
+    LOOPY_TRY(parts.emplace_back().load(path, name, version));
+    if (!wideParts.emplace_back()
+             .load(path, name + wideSuffix, version)
+             .failed())
+      continue;
+    wideParts.pop_back();
+    LOOPY_TRY(wideParts.emplace_back().load(path, name, version));
+  }
   return {};
 }
 
-Status Reference::run(NamedArrays &arrays, int rounding) const {
+/// Replaces the outputs among `arrays`, which may change their float types.
+static Status run(const Kernel &part, NamedArrays &arrays, int rounding) {
+  for (const Argument &argument : part.getSignature().arguments)
+    if (auto given = arrays.find(argument.name);
+        given != arrays.end() && given->second.type != argument.type)
+      LOOPY_TRY(given->second.convert(*argument.type, given->second));
+  Binding binding;
+  LOOPY_TRY(bindArguments(part.getSignature(), arrays, false, binding));
   loopy_options oneThread = LOOPY_DEFAULT_OPTIONS;
   oneThread.threads = 1;
-  for (const Kernel &part : parts) {
-    Binding binding;
-    NamedArrays outputs;
-    Status status = bindArguments(part.getSignature(), arrays, false, binding);
-    std::fesetround(rounding);
-    if (!status.failed())
-      status = part.run(binding, oneThread, outputs);
-    std::fesetround(FE_TONEAREST);
-    if (status.failed())
-      return fail(status.code,
-                  "cannot run the kernel as written: ", status.message);
-    for (auto &[name, array] : outputs)
-      arrays[name] = std::move(array);
-  }
-  return {};
+  NamedArrays outputs;
+  std::fesetround(rounding);
+  Status status = part.run(binding, oneThread, outputs);
+  std::fesetround(FE_TONEAREST);
+  for (auto &[name, array] : outputs)
+    arrays[name] = std::move(array);
+  return status;
 }
 
 Status Reference::check(const Signature &kernel, const Binding &binding,
@@ -224,20 +251,29 @@ Status Reference::check(const Signature &kernel, const Binding &binding,
   if (!names.empty())
     std::cout << "check: comparing with " << names << '\n';
 
-  auto runOnInputs = [&](NamedArrays &arrays, int rounding) {
+  auto runOnInputs = [&](NamedArrays &arrays, int rounding, bool isWide) {
     for (size_t i = 0; i < binding.arrays.size(); ++i)
       arrays[kernel.arguments[i].name] = binding.arrays[i];
-    return run(arrays, rounding);
+    for (const Kernel &part : isWide ? wideParts : parts)
+      if (Status status = run(part, arrays, rounding); status.failed())
+        return fail(status.code,
+                    "cannot run the kernel as written: ", status.message);
+    return Status();
   };
   NamedArrays expected;
   std::feclearexcept(FE_ALL_EXCEPT);
-  LOOPY_TRY(runOnInputs(expected, FE_TONEAREST));
+  LOOPY_TRY(runOnInputs(expected, FE_TONEAREST, /*isWide=*/false));
   bool hasOverflowed = std::fetestexcept(FE_OVERFLOW | FE_DIVBYZERO) != 0;
   Comparison comparison(kernel, runOnInputs);
   for (const auto &[name, array] : outputs)
     LOOPY_TRY(comparison.compare(name, array, expected.at(name)));
   for (const auto &[name, array] : outputs)
     LOOPY_TRY(checkIsTelling(name, expected.at(name), hasOverflowed));
+  if (comparison.better)
+    std::cout
+        << "check: the reference's running totals lose digits, and "
+        << comparison.better
+        << " of the elements are nearer than its own to those in float64\n";
   std::cout << "check: passed, with a largest relative error of "
             << printReal(comparison.worst, 2) << '\n';
   return {};

@@ -22,10 +22,8 @@ public:
                const NamedArrays &outputs) const;
 
 private:
-  /// Replaces the outputs among `arrays`. `rounding` is a mode of <cfenv>.
-  Status run(NamedArrays &arrays, int rounding) const;
-
-  std::deque<Kernel> parts;
+  /// The second list has the versions with wide sums, where a part has one.
+  std::deque<Kernel> parts, wideParts;
 };
 
 } // namespace mlir::loopy::runtime

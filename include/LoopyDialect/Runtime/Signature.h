@@ -64,6 +64,9 @@ struct Layout {
   size_t firstByte = 0;
 };
 
+/// Ends the name of a second reference, whose running totals are `float64`.
+constexpr const char *wideSuffix = ".wide";
+
 struct Signature {
   std::string name;
   std::vector<Argument> arguments;

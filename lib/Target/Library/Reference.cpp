@@ -2,6 +2,8 @@
 
 #include "Reference.h"
 
+#include "WideSums.h"
+
 #include "LoopyDialect/Analysis/LoopNesting.h"
 #include "LoopyDialect/Conversion/Lowering.h"
 #include "LoopyDialect/Dialect/Diagnostics.h"
@@ -199,8 +201,10 @@ static std::string matchKernels(Reference &reference,
     if (!standIn(parts, kernel))
       return "the passes changed the arguments of '" + kernel.name + "'";
     for (const Signature *part : parts)
-      if (!findByName(reference.signatures, part->name))
-        reference.signatures.push_back(*part);
+      for (const Signature *version :
+           {part, findByName(written, part->name + runtime::wideSuffix)})
+        if (version && !findByName(reference.signatures, version->name))
+          reference.signatures.push_back(*version);
   }
   return "";
 }
@@ -229,6 +233,7 @@ FailureOr<Reference> buildReference(ArrayRef<History::Stage> stages,
   std::string reason;
   for (const History::Stage &stage : stages) {
     Reference reference = {stage.module.get().clone(), {}};
+    addKernelsWithWideSums(*reference.lowered);
     if (std::string why = matchKernels(reference, stage, signatures);
         !why.empty()) {
       reason = why;
