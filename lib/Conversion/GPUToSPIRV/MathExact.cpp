@@ -49,10 +49,9 @@ Term isnormal(Term x) {
 }
 Term signbit(Term x) { return x.getBits() < 0; }
 
-Term copysign(Term x, Term y) {
-  Term sign = y.getBits() & llvm::minIntN(y.getWidth());
-  return (getMagnitudeBits(x) | sign).bitcast(x.getType());
-}
+/// With AVX-512, lavapipe miscompiles a choice between `x` and a blend of its
+/// bits with others.
+Term copysign(Term x, Term y) { return select(signbit(y), -abs(x), abs(x)); }
 
 Term trunc(Term x) { return copysign(floor(abs(x)), x); }
 
