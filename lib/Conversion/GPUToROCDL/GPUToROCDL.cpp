@@ -63,15 +63,6 @@ void moveToConstantSpace(llvm::GlobalVariable &table) {
   table.eraseFromParent();
 }
 
-/// Arrays are ordinary memory of this device, where float atomics are native.
-void allowNativeAtomic(llvm::AtomicRMWInst &update) {
-  llvm::MDNode *yes = llvm::MDNode::get(update.getContext(), {});
-  update.setMetadata("amdgpu.no.fine.grained.memory", yes);
-  update.setMetadata("amdgpu.no.remote.memory", yes);
-  if (update.getOperation() == llvm::AtomicRMWInst::FAdd)
-    update.setMetadata("amdgpu.ignore.denormal.mode", yes);
-}
-
 /// Upstream's translation limits every kernel to groups of 256 work-items.
 void declareGroupSize(llvm::Function &kernel) {
   std::string range = "1," + std::to_string(maxGroupItems);
@@ -100,8 +91,6 @@ void adaptToBackEnd(llvm::Module &module) {
       auto *alloca = dyn_cast<llvm::AllocaInst>(&instruction);
       if (alloca && alloca->getAddressSpace() == 0)
         moveToPrivateSpace(*alloca);
-      else if (auto *update = dyn_cast<llvm::AtomicRMWInst>(&instruction))
-        allowNativeAtomic(*update);
     }
   }
   module.setModuleFlag(llvm::Module::Error, "amdhsa_code_object_version",
