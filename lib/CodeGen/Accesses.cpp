@@ -60,6 +60,11 @@ Value Statements::sizeOf(const Storage &storage) {
   return size;
 }
 
+Value Statements::elementsOf(VariableOp variable) {
+  return extentValue(variable,
+                     variable.getLayout().getSize(variable.getContext()));
+}
+
 Value Statements::positionOf(VariableOp variable, ValueRange indices,
                              bool isLinear) {
   if (indices.empty() && !variable.getOffsetAttr())
@@ -107,6 +112,8 @@ Value Statements::fromStored(Value value, VariableOp variable) {
 }
 
 Value Statements::toStored(Value value, VariableOp variable) {
+  Arithmetic::round(value);
+  math.roundProducts();
   if (variable.getDtype().isInteger(1))
     value = math.make<arith::ExtUIOp>(
         shapedLike(value, math.builder.getI8Type()), value);
@@ -124,13 +131,25 @@ Number Statements::load(VariableOp variable, ValueRange indices,
     Number argument = memory.scalarArgument(variable);
     return {fromStored(argument.re, variable), argument.im};
   }
-  Value position = positionOf(variable, indices, isLinear);
+  return loadAt(variable, positionOf(variable, indices, isLinear));
+}
+
+Number Statements::loadAt(VariableOp variable, Value position) {
   auto loadPart = [&](int part) {
     auto [memref, index] = addressOf(variable, position, part);
     return fromStored(math.make<memref::LoadOp>(memref, index), variable);
   };
   Value re = loadPart(0);
   return {re, isa<ComplexType>(variable.getDtype()) ? loadPart(1) : Value()};
+}
+
+void Statements::storeAt(VariableOp variable, Value position, Number number) {
+  for (int part : llvm::seq(isa<ComplexType>(variable.getDtype()) ? 2 : 1)) {
+    auto [memref, index] = addressOf(variable, position, part);
+    memref::StoreOp::create(math.builder, math.loc,
+                            toStored(part ? number.im : number.re, variable),
+                            memref, index);
+  }
 }
 
 bool Statements::isForwardable(VariableOp variable) {

@@ -6,15 +6,15 @@
 #include "mlir/IR/Iterators.h"
 #include "mlir/IR/TypeUtilities.h"
 
+#include <cmath>
+
 namespace mlir::loopy {
 
 using namespace arith;
 
 Arithmetic::Arithmetic(Block *entry, SymbolTable &symbols, Location loc)
     : builder(OpBuilder::atBlockEnd(entry)), loc(loc), symbols(symbols),
-      prologueEnd(ConstantIndexOp::create(builder, loc, 0)),
-      contract(
-          FastMathFlagsAttr::get(loc.getContext(), FastMathFlags::contract)) {}
+      prologueEnd(ConstantIndexOp::create(builder, loc, 0)) {}
 
 Value Arithmetic::inPrologue(function_ref<Value()> build) {
   OpBuilder::InsertionGuard guard(builder);
@@ -88,12 +88,35 @@ Value Arithmetic::makeInteger(Value a, Value b) {
   return result;
 }
 
+/// The product that `value` is, or is the negative of, or null.
+static MulFOp productIn(Value value) {
+  while (auto negation = value.getDefiningOp<NegFOp>())
+    value = negation.getOperand();
+  return value.getDefiningOp<MulFOp>();
+}
+
+void Arithmetic::round(Value value) {
+  if (MulFOp product = productIn(value))
+    product.setFastmath(FastMathFlags::none);
+}
+
+/// Back ends fuse what both have `contract`, also through memory. So only a
+/// product and the sum that it is a term of get it.
+template <typename OpTy>
+Value Arithmetic::makeSum(Value a, Value b) {
+  FastMathFlags flags = FastMathFlags::none;
+  for (Value term : {a, b})
+    if (MulFOp product = productIn(term); openProducts.contains(product))
+      product.setFastmath(flags = FastMathFlags::contract);
+  return make<OpTy>(a, b, flags);
+}
+
 Value Arithmetic::add(Value a, Value b) {
-  return isReal(a) ? makeContracted<AddFOp>(a, b) : makeInteger<AddIOp>(a, b);
+  return isReal(a) ? makeSum<AddFOp>(a, b) : makeInteger<AddIOp>(a, b);
 }
 
 Value Arithmetic::sub(Value a, Value b) {
-  return isReal(a) ? makeContracted<SubFOp>(a, b) : makeInteger<SubIOp>(a, b);
+  return isReal(a) ? makeSum<SubFOp>(a, b) : makeInteger<SubIOp>(a, b);
 }
 
 Value Arithmetic::mul(Value a, Value b) {
@@ -105,7 +128,11 @@ Value Arithmetic::mul(Value a, Value b) {
     return a;
   if (isExactly(a, 1))
     return b;
-  return isExactly(b, -1) ? neg(a) : makeContracted<MulFOp>(a, b);
+  if (isExactly(b, -1))
+    return neg(a);
+  Value product = make<MulFOp>(a, b);
+  openProducts.insert(product.getDefiningOp());
+  return product;
 }
 
 Value Arithmetic::neg(Value a) {
@@ -113,7 +140,7 @@ Value Arithmetic::neg(Value a) {
     return sub(constant(a.getType(), 0), a);
   if (auto literal = literalOf<FloatAttr>(a))
     return constant(FloatAttr::get(a.getType(), -literal.getValue()));
-  return make<NegFOp>(a, contract);
+  return make<NegFOp>(a);
 }
 
 Value Arithmetic::div(Value a, Value b) {
@@ -178,6 +205,42 @@ Value Arithmetic::mod(Value a, Value b, bool isUnsigned) {
   Value hasOtherSign =
       select(less(divisor, zero), less(zero, rest), less(rest, zero));
   return select(hasOtherSign, add(rest, divisor), rest);
+}
+
+Value Arithmetic::ceilDiv(Value a, Value b, bool isUnsigned) {
+  Value quotient = floorDiv(a, b, isUnsigned);
+  return select(equal(mod(a, b, isUnsigned), constant(a.getType(), 0)),
+                quotient, add(quotient, constant(a.getType(), 1)));
+}
+
+Value Arithmetic::truncDiv(Value a, Value b) {
+  auto [divisor, isSpecial] = safeDivisor(b, /*isUnsigned=*/false);
+  return select(isSpecial, mul(a, b),
+                builder.createOrFold<DivSIOp>(loc, a, divisor));
+}
+
+Value Arithmetic::truncRem(Value a, Value b) {
+  return builder.createOrFold<RemSIOp>(
+      loc, a, safeDivisor(b, /*isUnsigned=*/false).first);
+}
+
+/// Back ends go through `float32`. That step is exact once the low bits of a
+/// large integer are gathered in one that only breaks ties.
+Value Arithmetic::toBFloat(Value integer, Type type, bool isUnsigned) {
+  constexpr int step = 12;
+  Type own = integer.getType();
+  Value magnitude = isUnsigned ? integer : make<math::AbsIOp>(integer);
+  int width = int(getElementTypeOrSelf(own).getIntOrFloatBitWidth());
+  for (int dropped = step; dropped + step < width; dropped += step) {
+    Value low = constant(own, std::ldexp(1, dropped) - 1);
+    Value sticky = make<OrIOp>(integer, add(make<AndIOp>(integer, low), low));
+    sticky = make<AndIOp>(sticky, constant(own, -std::ldexp(1, dropped)));
+    Value isLarge = make<CmpIOp>(CmpIPredicate::uge, magnitude,
+                                 constant(own, std::ldexp(1, dropped + step)));
+    integer = select(isLarge, sticky, integer);
+  }
+  return isUnsigned ? make<UIToFPOp>(type, integer)
+                    : make<SIToFPOp>(type, integer);
 }
 
 Value Arithmetic::shift(Operation *kind, Value a, Value amount) {

@@ -47,9 +47,20 @@ public:
   /// zero, as in NumPy, and never traps.
   Value floorDiv(Value a, Value b, bool isUnsigned = false);
   Value mod(Value a, Value b, bool isUnsigned = false);
+  /// The same, rounding up and towards zero.
+  Value ceilDiv(Value a, Value b, bool isUnsigned);
+  Value truncDiv(Value a, Value b);
+  Value truncRem(Value a, Value b);
+  /// An integer as a `bfloat16`, rounded once.
+  Value toBFloat(Value integer, Type type, bool isUnsigned);
   /// A shift, also by more than the width.
   Value shift(Operation *kind, Value a, Value amount);
   Value integerPower(Value base, Value exponent);
+
+  /// From now on, no addition fuses with a product that has been built so far.
+  void roundProducts() { openProducts.clear(); }
+  /// Lets no addition at all fuse with `value`.
+  static void round(Value value);
 
   /// Calls a function of the C library, or one that is linked in. Null, after
   /// an error, if the name is taken.
@@ -70,9 +81,7 @@ public:
 
 private:
   template <typename OpTy>
-  Value makeContracted(Value a, Value b) {
-    return make<OpTy>(a, b, contract);
-  }
+  Value makeSum(Value a, Value b);
   template <typename OpTy>
   Value makeInteger(Value a, Value b);
   /// Whether `value` is a constant, or was made earlier in the current block.
@@ -81,7 +90,7 @@ private:
   std::pair<Value, Value> safeDivisor(Value b, bool isUnsigned);
 
   Operation *prologueEnd;
-  arith::FastMathFlagsAttr contract;
+  DenseSet<Operation *> openProducts;
   DenseMap<Attribute, Value> constants;
   /// The latest result of each kind of index operation on two operands.
   DenseMap<std::tuple<TypeID, Value, Value>, Value> indexResults;

@@ -1,6 +1,9 @@
 // Builds the loops and guards of a plan, and the frame of an entry point.
 
 #include "Emitter.h"
+#include "LongSums.h"
+#include "LoopyDialect/Conversion/Lowering.h"
+#include "LoopyDialect/Conversion/WorkItemMarks.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -52,7 +55,7 @@ Value Emitter::tableOf(const Storage &storage) {
   return table;
 }
 
-static void hintUnrolling(scf::ForOp loop, unsigned count) {
+void hintUnrolling(scf::ForOp loop, unsigned count) {
   Builder builder(loop.getContext());
   auto unroll = LLVM::LoopUnrollAttr::get(
       loop.getContext(), builder.getBoolAttr(false),
@@ -62,6 +65,41 @@ static void hintUnrolling(scf::ForOp loop, unsigned count) {
       "loop_annotation",
       LLVM::LoopAnnotationAttr::get(loop.getContext(), {}, {}, {}, unroll, {},
                                     {}, {}, {}, {}, {}, {}, {}, {}, {}, {}));
+}
+
+void Emitter::emitBlocks(const Step &step, Value begin, Value end,
+                         function_ref<void(Value, Value)> emitBlock) {
+  int64_t length = step.count * step.stride;
+  auto after = [&](Value first) { return math.add(first, math.index(length)); };
+  auto forEachBlock = [&](Value first, Value last,
+                          function_ref<void(Value)> body) {
+    auto name = math.builder.getStringAttr(nameOf(step.iname) + "_block");
+    return buildLoop(NameLoc::get(name, step.iname.getLoc()), first, last,
+                     length, body);
+  };
+  if (!step.peelsBlock) {
+    Value isLong = math.constant(math.builder.getBoolAttr(true));
+    if (step.plainTrips)
+      isLong = math.builder.createOrFold<arith::CmpIOp>(
+          math.loc, arith::CmpIPredicate::sgt, math.sub(end, begin),
+          math.index(step.plainTrips * step.stride));
+    if (auto test = isLong.getDefiningOp<arith::CmpIOp>())
+      test->setDiscardableAttr(longSumMark, math.builder.getUnitAttr());
+    Value last = math.select(isLong, end, math.add(begin, math.index(1)));
+    forEachBlock(begin, last, [&](Value first) {
+      Value stop = math.select(isLong, math.min(after(first), end), end);
+      emitBlock(first, stop);
+      block = {math.sub(stop, first), math.less(stop, end)};
+      emitSteps(step.afterBlock);
+    });
+    return;
+  }
+  emitBlock(begin, math.min(after(begin), end));
+  forEachBlock(after(begin), end, [&](Value first) {
+    block = {math.index(length), math.constant(math.builder.getBoolAttr(true))};
+    emitSteps(step.afterBlock);
+    emitBlock(first, math.min(after(first), end));
+  })->setDiscardableAttr(laterBlocksAttrName, math.builder.getUnitAttr());
 }
 
 void Emitter::emitLoop(const Step &step) {
@@ -85,13 +123,19 @@ void Emitter::emitLoop(const Step &step) {
     else
       std::tie(begin, end) = std::pair(bulkBegin, bulkEnd);
   }
-  scf::ForOp loop =
-      buildLoop(namedLoc(iname), begin, end, step.stride, [&](Value index) {
-        statements.bindIname(iname, index);
-        emitSteps(step.body);
-      });
-  if (iname.hasTag(TagKind::UnrollHint))
-    hintUnrolling(loop, iname.getTagAttr().getNumber());
+  auto emitRange = [&](Value first, Value stop) {
+    scf::ForOp loop =
+        buildLoop(namedLoc(iname), first, stop, step.stride, [&](Value index) {
+          statements.bindIname(iname, index);
+          emitSteps(step.body);
+        });
+    if (iname.hasTag(TagKind::UnrollHint))
+      hintUnrolling(loop, iname.getTagAttr().getNumber());
+  };
+  if (step.count)
+    emitBlocks(step, begin, end, emitRange);
+  else
+    emitRange(begin, end);
 }
 
 void Emitter::emitStatement(const Step &step) {
@@ -139,6 +183,15 @@ void Emitter::emitSteps(ArrayRef<Step> steps) {
       }
       break;
     }
+    case Step::Kind::StartSum:
+      startSum(*step.sum);
+      break;
+    case Step::Kind::CarrySum:
+      carrySum(*step.sum);
+      break;
+    case Step::Kind::FinishSum:
+      finishSum(*step.sum);
+      break;
     default:
       emitTargetStep(step);
     }
@@ -149,6 +202,11 @@ SetVector<const Storage *> storagesUnder(const Step &step,
                                          const StorageMap &storages) {
   SetVector<const Storage *> used;
   step.walk([&](const Step &inner) {
+    if (const LongSum *sum = inner.sum)
+      for (VariableOp variable :
+           {sum->accumulator, sum->total, sum->pending, sum->carries})
+        if (variable)
+          used.insert(&storages.of(variable));
     if (InstructionOp instruction = inner.instruction)
       instruction.walk([&](Operation *op) {
         if (isa<LoadOp, StoreOp>(op))

@@ -41,8 +41,23 @@ protected:
 
 private:
   void emitLoop(const Step &step);
+  void emitBlocks(const Step &step, Value begin, Value end,
+                  function_ref<void(Value begin, Value end)> emitBlock);
   void emitStatement(const Step &step);
 
+  // Carries.cpp
+  void startSum(const LongSum &sum);
+  void carrySum(const LongSum &sum);
+  void finishSum(const LongSum &sum);
+  void forEachElement(const LongSum &sum, function_ref<void(Value)> body);
+  /// Lets `update` change each number of the total and of the accumulator.
+  void combine(const LongSum &sum, Value carries,
+               function_ref<void(Value &total, Value &part)> update);
+
+  /// The block of a loop that has just been built.
+  struct {
+    Value length, hasNext;
+  } block;
   DenseMap<const Storage *, Value> tables;
 };
 
@@ -76,6 +91,9 @@ private:
 
 /// The location of `iname` with its name.
 Location namedLoc(Value iname);
+
+/// Asks LLVM for `count` copies of the loop's body, or for any number if 0.
+void hintUnrolling(scf::ForOp loop, unsigned count);
 
 /// The storages that the statements under `step` load or store.
 SetVector<const Storage *> storagesUnder(const Step &step,

@@ -169,12 +169,28 @@ Value Statements::lowerReal(Operation *op, ValueRange operands, Type type) {
     return math.neg(operands[0]);
   if (isa<FloorDivSIOp, DivUIOp>(op))
     return math.floorDiv(operands[0], operands[1], isa<DivUIOp>(op));
-  if (isa<CeilDivSIOp>(op))
-    return math.neg(math.floorDiv(math.neg(operands[0]), operands[1]));
+  if (isa<CeilDivSIOp, CeilDivUIOp>(op))
+    return math.ceilDiv(operands[0], operands[1], isa<CeilDivUIOp>(op));
+  if (isa<DivSIOp>(op))
+    return math.truncDiv(operands[0], operands[1]);
+  if (isa<RemSIOp>(op))
+    return math.truncRem(operands[0], operands[1]);
+  if (isa<SIToFPOp, UIToFPOp>(op) && getElementTypeOrSelf(type).isBF16())
+    return math.toBFloat(operands[0], type, isa<UIToFPOp>(op));
   if (isa<ModOp, RemUIOp>(op))
     return math.mod(operands[0], operands[1], isa<RemUIOp>(op));
   if (isa<ShLIOp, ShRSIOp, ShRUIOp>(op))
     return math.shift(op, operands[0], operands[1]);
+  if (isa<math::IPowIOp>(op) && type.isIndex()) {
+    // Squaring may overflow on the way.
+    Type wide = math.builder.getI64Type();
+    auto cast = [&](Value value, Type to) {
+      return math.builder.createOrFold<IndexCastOp>(math.loc, to, value);
+    };
+    return cast(
+        lowerReal(op, {cast(operands[0], wide), cast(operands[1], wide)}, wide),
+        type);
+  }
   if (isa<math::IPowIOp>(op)) {
     Value power = math.integerPower(operands[0], operands[1]);
     if (dtypeOf(op->getResult(0)).isUnsignedInteger())
@@ -244,6 +260,7 @@ void Statements::lowerBody(InstructionOp instruction) {
 
 void Statements::lower(InstructionOp instruction) {
   values.clear();
+  math.roundProducts();
   Value condition = instruction.getCondition();
   if (!condition)
     return lowerBody(instruction);
@@ -258,6 +275,7 @@ SmallVector<Number> Statements::operandsOf(GroupReduceOp reduce) {
        llvm::make_range(reduce->getBlock()->begin(), reduce->getIterator()))
     if (!isa<StoreOp>(op))
       lowerOp(&op);
+  math.roundProducts();
   unflatten(reduce.getValues(), flatten(reduce.getValues()));
   return llvm::map_to_vector(reduce.getValues(),
                              [&](Value v) { return values[v]; });

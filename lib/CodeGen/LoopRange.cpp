@@ -71,6 +71,27 @@ static void dropImplied(SmallVector<isl::PwAff> &bounds,
   }
 }
 
+isl::PwAff withoutLocalInames(const isl::PwAff &limit, const isl::Set &known) {
+  auto pieces = isl::pieces(limit);
+  if (pieces.size() != 1 || isl::toInteger(own(isl_aff_get_denominator_val(
+                                pieces[0].second.get()))) == 1)
+    return limit;
+  isl::Aff shared = pieces[0].second;
+  isl::Space space = own(isl_aff_get_domain_space(shared.get()));
+  for (const isl::Id &id : isl::usedParameters(limit))
+    if (InameOp iname = asIname(KernelSets::valueOf(id));
+        iname && iname.isLocal())
+      shared = own(isl_aff_set_coefficient_si(
+          shared.release(), isl_dim_param,
+          isl_space_find_dim_by_id(space.get(), isl_dim_param, id.get()), 0));
+  if (isl_aff_plain_is_equal(shared.get(), pieces[0].second.get()))
+    return limit;
+  isl::PwAff uniform = own(isl_pw_aff_from_aff(shared.release()));
+  isl::Set differs = isl::ne(own(isl_pw_aff_floor(uniform.copy())),
+                             own(isl_pw_aff_floor(limit.copy())));
+  return isl::isEmpty(differs & known) == isl::Answer::Yes ? uniform : limit;
+}
+
 LoopRange findRange(KernelSets &sets, const isl::Set &points,
                     const isl::Set &known, Value iname) {
   LoopRange range;

@@ -31,6 +31,10 @@ isl::Set relax(const isl::Set &set);
 LoopRange findRange(KernelSets &sets, const isl::Set &points,
                     const isl::Set &known, Value iname);
 
+/// The rational upper bound `limit` without its local inames, if they do not
+/// change its floor where `known` holds. Work-items then share the trip count.
+isl::PwAff withoutLocalInames(const isl::PwAff &limit, const isl::Set &known);
+
 /// The rational `limit` for which the convex `set` is `iname <= limit`, or
 /// null.
 isl::PwAff findSoleUpperBound(KernelSets &sets, const isl::Set &set,

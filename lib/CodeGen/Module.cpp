@@ -1,7 +1,9 @@
 // Replaces a module's kernels by functions, and their uses by calls.
 
 #include "Emitter.h"
+#include "IntegerWidths.h"
 #include "Invocation.h"
+#include "LongSums.h"
 #include "LoopyDialect/Conversion/BoundsChecks.h"
 #include "LoopyDialect/Conversion/Lowering.h"
 #include "LoopyDialect/Transforms/Prepare.h"
@@ -57,12 +59,16 @@ static LogicalResult lowerKernel(KernelOp kernel, func::FuncOp function,
   KernelSets sets(kernel);
   if (adapt)
     adapt(sets);
+  chooseIntegerWidths(sets);
+  LongSums sums(sets);
   StorageMap storages;
   if (failed(storages.build(kernel)))
     return failure();
   FailureOr<std::vector<Step>> steps = planKernel(sets, options);
-  return success(succeeded(steps) &&
-                 succeeded(emit(kernel, function, symbols, storages, *steps)));
+  if (failed(steps))
+    return failure();
+  sums.addSteps(*steps);
+  return emit(kernel, function, symbols, storages, *steps);
 }
 
 LogicalResult lowerKernels(ModuleOp module, EmitKernel emit,

@@ -23,7 +23,7 @@ static constexpr int64_t maxTileOps = 4'000;
 
 void Step::walk(function_ref<void(const Step &)> visit) const {
   visit(*this);
-  for (const std::vector<Step> *steps : {&body, &otherwise})
+  for (const std::vector<Step> *steps : {&body, &otherwise, &afterBlock})
     for (const Step &step : *steps)
       step.walk(visit);
 }
@@ -289,7 +289,8 @@ void Planner::planLoop(const Node &node, Value iname, const isl::Set &known,
   auto endAfter = [&](const isl::PwAff &limit) {
     return express(isl_pw_aff_floor((limit + sets.constant(1)).release()));
   };
-  llvm::append_range(whole.upper, llvm::map_range(range.upper, endAfter));
+  for (const isl::PwAff &limit : range.upper)
+    whole.upper.push_back(endAfter(withoutLocalInames(limit, known)));
   if (range.stride > 1)
     whole.phase = express(range.phase.copy());
   auto addLoop = [&](Step::Slab slab = Step::Slab::Whole) -> Step & {

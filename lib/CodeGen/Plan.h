@@ -21,6 +21,8 @@ struct LaunchPlan {
   DenseMap<Value, SetExpression> lowerBounds;
 };
 
+struct LongSum;
+
 struct Step {
   enum class Kind {
     /// One instance of `instruction`.
@@ -31,6 +33,8 @@ struct Step {
     /// `body` if `test` holds, and else `otherwise`.
     Guard,
     /// `body` for `iname` from the greatest `lower` until the least `upper`.
+    /// With a `count`, it runs in blocks of so many trips, each followed by
+    /// `afterBlock`.
     Loop,
     /// `count` copies of `body`, with `iname` counting up from `lower`.
     Unrolled,
@@ -40,7 +44,11 @@ struct Step {
     /// The `loopy.group_reduce` in `instruction`.
     GroupReduce,
     /// `body` in each group of `launch`.
-    Launch
+    Launch,
+    /// What `sum` needs before its loops, after a block and after its loops.
+    StartSum,
+    CarrySum,
+    FinishSum
   };
   /// The part of a loop's range that a step covers, if its iname has slabs.
   enum class Slab { Whole, First, Bulk, Last };
@@ -57,7 +65,12 @@ struct Step {
   Slab slab = Slab::Whole;
   int64_t count = 0;
   std::unique_ptr<LaunchPlan> launch;
-  std::vector<Step> body, otherwise;
+  std::vector<Step> body, otherwise, afterBlock;
+  /// Whether the first block has code of its own, and the last no `afterBlock`.
+  bool peelsBlock = false;
+  /// If not 0, a loop of up to so many trips is one block.
+  int64_t plainTrips = 0;
+  const LongSum *sum = nullptr;
 
   GroupReduceOp getGroupReduce() const {
     return *InstructionOp(instruction)

@@ -31,6 +31,11 @@ public:
   /// The elements that a storage needs, at least one.
   Value sizeOf(const Storage &storage);
 
+  /// The elements of a variable, and the one at a position in its memory.
+  Value elementsOf(VariableOp variable);
+  Number loadAt(VariableOp variable, Value position);
+  void storeAt(VariableOp variable, Value position, Number number);
+
   /// Lowers the predicate and the body for the inames as they are bound.
   void lower(InstructionOp instruction);
   /// Lowers `instruction` with the lanes of the `vec` iname `lane`, from

@@ -64,6 +64,7 @@ private:
   void lowerLanes(InstructionOp instruction, Value mask) {
     scalars.values.clear();
     opaque.clear();
+    math.roundProducts();
     scalars.buildIf(anyOf(mask), [&] {
       if (Value condition = instruction.getCondition()) {
         lowerBlock(instruction.getPredicate().front(), mask);

@@ -19,6 +19,11 @@ static bool isSegmented(Kind kind) {
 
 bool hasTwoResults(Kind kind) { return isArgument(kind) || isSegmented(kind); }
 
+bool mayStall(Type dtype) {
+  auto complex = dyn_cast<ComplexType>(dtype);
+  return (complex ? complex.getElementType() : dtype).isF32();
+}
+
 static Value buildExtreme(OpBuilder &builder, Location loc, Type type,
                           bool isUnsigned, bool largest) {
   if (auto real = dyn_cast<FloatType>(type))
@@ -28,8 +33,9 @@ static Value buildExtreme(OpBuilder &builder, Location loc, Type type,
             type, APFloat::getInf(real.getFloatSemantics(), !largest)));
   if (isUnsigned || type.isInteger(1))
     return buildConstant(builder, loc, type, largest ? -1 : 0);
-  int64_t max =
-      llvm::maxIntN(type.isIndex() ? 64 : type.getIntOrFloatBitWidth());
+  // An `index` counts as an `int32`, and a store to that leaves its extreme.
+  int64_t max = type.isIndex() ? 0x7FFF'FFFF'7FFF'FFFF
+                               : llvm::maxIntN(type.getIntOrFloatBitWidth());
   return buildConstant(builder, loc, type, largest ? max : -max - 1);
 }
 
@@ -112,9 +118,33 @@ static Value buildLaterWins(OpBuilder &builder, Location loc, Kind kind,
   for (size_t key = last - 1; key >= 2; --key)
     tie = lessOrTie(later[key], earlier[key], false, tie);
   isUnsigned |= earlier[0].getType().isInteger(1);
-  return kind == Kind::ArgMin
-             ? lessOrTie(later[0], earlier[0], isUnsigned, tie)
-             : lessOrTie(earlier[0], later[0], isUnsigned, tie);
+  Value wins = kind == Kind::ArgMin
+                   ? lessOrTie(later[0], earlier[0], isUnsigned, tie)
+                   : lessOrTie(earlier[0], later[0], isUnsigned, tie);
+  if (!isa<FloatType>(earlier[0].getType()))
+    return wins;
+
+  // A NaN ranks below all numbers, but above the result of reducing nothing.
+  SmallVector<Value> neutral =
+      buildNeutral(builder, loc, kind, isUnsigned, earlier.getTypes());
+  auto rankOf = [&](ValueRange side) -> Value {
+    auto rank = [&](int64_t number) {
+      return buildConstant(builder, loc, builder.getI32Type(), number);
+    };
+    Value hasNeutralValue = equal(side[0], neutral[0]);
+    Value isNothing = arith::AndIOp::create(builder, loc, hasNeutralValue,
+                                            equal(side[last], neutral[last]));
+    Value isNumber = equal(side[0], side[0]);
+    Value ofNothing = rank(0), ofNaN = rank(1);
+    Value own = arith::SelectOp::create(builder, loc, isNumber, rank(2), ofNaN);
+    return arith::SelectOp::create(builder, loc, isNothing, ofNothing, own);
+  };
+  Value earlierRank = rankOf(earlier), laterRank = rankOf(later);
+  Value byRank = last == 1 ? less(earlierRank, laterRank, false)
+                           : lessOrTie(earlierRank, laterRank, false, tie);
+  Value hasNaN = arith::CmpFOp::create(builder, loc, CmpFPredicate::UNO,
+                                       earlier[0], later[0]);
+  return arith::SelectOp::create(builder, loc, hasNaN, byRank, wins);
 }
 
 SmallVector<Value> buildCombination(OpBuilder &builder, Location loc, Kind kind,

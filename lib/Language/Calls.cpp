@@ -32,14 +32,8 @@ Operand ExpressionBuilder::visitCall(const Expr &call) {
   }
   if (const Function *function = findFunction(call.text))
     return callBuiltin(call, *function);
-  if (Type dtype = parseDtype(builder.getContext(), call.text)) {
-    Operand operand =
-        succeeded(checkArity(call, 1)) ? visit(call.operands[0]) : Operand();
-    if (!operand)
-      return {};
-    return operand.value ? Operand({dtype}, cast(operand, dtype))
-                         : Operand(operand.literal.to(dtype));
-  }
+  if (Type dtype = parseDtype(builder.getContext(), call.text))
+    return callCast(call, dtype);
   InFlightDiagnostic diagnostic = error(call);
   if (isBuiltIn(builder.getContext(), call.text)) {
     diagnostic << "'" << call.text << "' cannot take these arguments here";
@@ -57,6 +51,21 @@ Operand ExpressionBuilder::visitCall(const Expr &call) {
     names.push_back(function.name);
   suggestNearest(diagnostic, call.text, names);
   return {};
+}
+
+Operand ExpressionBuilder::callCast(const Expr &call, Type dtype) {
+  Operand operand =
+      succeeded(checkArity(call, 1)) ? visit(call.operands[0]) : Operand();
+  if (!operand)
+    return {};
+  if (!operand.value)
+    return operand.literal.to(dtype);
+  Value value = cast(operand, dtype);
+  // A cast wraps in a subscript too, whose widening stops at an `index`.
+  if (isInSubscript && dtype.isSignlessInteger(32) &&
+      operand.type.isInteger() && dtypeSize(operand.type.dtype) >= 4)
+    value = create<arith::IndexCastOp>(builder.getIndexType(), value);
+  return {{dtype}, value};
 }
 
 Operand ExpressionBuilder::callExternal(const Expr &call,
@@ -96,7 +105,7 @@ Operand ExpressionBuilder::callOp(const Function &function, StringRef opName,
     return result(type, create<MathOp>(type.dtype, name, operands, false));
   }
   Operation *op = builder.create(loc, builder.getStringAttr(opName), operands,
-                                 signless(type.dtype));
+                                 signless(type.computingType()));
   if (function.isAlias)
     op->setDiscardableAttr(functionNameAttribute,
                            builder.getStringAttr(function.name));
@@ -109,9 +118,10 @@ Operand ExpressionBuilder::callOnFloats(const Expr &call,
   Type i1 = builder.getI1Type(), i32 = builder.getI32Type();
   ArrayRef<Operand> floats =
       arguments.drop_back(function.kind == Kind::Scaling);
-  SourceType type = floats[0].type;
-  for (const Operand &argument : floats)
-    type = promote(type, argument.type);
+  auto types = llvm::map_to_vector<3>(
+      floats, [](const Operand &argument) { return argument.type; });
+  SourceType type = llvm::accumulate(types, types[0], promote);
+  type.isWeak = givesWeakReal(types);
   type = toFloating(type);
   StringRef opName = type.isComplex() ? function.complexOp : function.realOp;
   if (opName.empty()) {
@@ -157,10 +167,11 @@ Operand ExpressionBuilder::callOnAnyNumber(const Expr &call,
                                            const Function &function,
                                            ArrayRef<Operand> arguments) {
   SourceType type = toNumeric(commonType(arguments.front(), arguments.back()));
-  StringRef opName = type.dtype.isUnsignedInteger() ? function.unsignedOp
-                     : type.isInteger()             ? function.signedOp
-                     : type.isComplex()             ? function.complexOp
-                                                    : function.realOp;
+  Type dtype = type.computingType();
+  StringRef opName = dtype.isUnsignedInteger() ? function.unsignedOp
+                     : type.isInteger()        ? function.signedOp
+                     : type.isComplex()        ? function.complexOp
+                                               : function.realOp;
   if (opName.empty()) {
     error(call) << "'" << call.text << "' cannot take "
                 << dtypeName(type.dtype);
@@ -172,7 +183,7 @@ Operand ExpressionBuilder::callOnAnyNumber(const Expr &call,
     return Literal{type};
   SmallVector<Value, 2> values;
   for (const Operand &argument : arguments)
-    values.push_back(cast(argument, type.dtype));
+    values.push_back(cast(argument, dtype));
   if (function.kind == Kind::Part && type.isComplex())
     type.dtype = llvm::cast<ComplexType>(type.dtype).getElementType();
   return callOp(function, opName, type, values);

@@ -26,20 +26,26 @@ Value ExpressionBuilder::constant(int64_t value, Type dtype) {
 }
 
 Operand ExpressionBuilder::result(SourceType type, Operation *op) {
-  if (type.dtype.isUnsignedInteger())
+  if (type.computingType().isUnsignedInteger())
     markUnsigned(op);
   return {type, op->getResult(0)};
 }
 
+SourceType ExpressionBuilder::widenInSubscript(SourceType type) {
+  if (isInSubscript && type.isInteger() && type.isNarrow())
+    type.dtype = builder.getI32Type();
+  return type;
+}
+
 SourceType ExpressionBuilder::commonType(const Operand &a, const Operand &b) {
+  SourceType type = widenInSubscript(promote(a.type, b.type));
   if (a.type.dtype == b.type.dtype)
-    return promote(a.type, b.type);
-  SourceType type = promote(a.type, b.type);
+    return type;
   for (const Operand *side : {&a, &b}) {
     bool isTooLarge = !side->value && side->type.isInteger() &&
                       type.isInteger() && !side->literal.fits(type.dtype);
     if (isTooLarge)
-      type = promote(type, {side->type.dtype});
+      type = promote(type, {side->type.dtype, false, Origin::Known});
   }
   // No integer type holds both `uint64` and a signed one, but a subscript is
   // far from the limits of either.
@@ -91,15 +97,35 @@ bool ExpressionBuilder::retypeChoice(Value value, Type from, Type to) {
   return true;
 }
 
+/// The type that the value of `operand` has so far.
+static Type currentType(const Operand &operand) {
+  Type own = operand.value.getType();
+  bool travelsAsIndex = own.isIndex() && !operand.type.comesFromSize();
+  return travelsAsIndex || own == signless(operand.type.dtype)
+             ? operand.type.dtype
+             : own;
+}
+
+/// The value in its own type, with nothing rounded or cut off.
+Value ExpressionBuilder::ownValue(const Operand &operand) {
+  if (operand.value && isa<FloatType>(operand.value.getType()))
+    return operand.value;
+  return cast(operand, operand.type.computingType());
+}
+
 Value ExpressionBuilder::cast(const Operand &operand, Type dtype) {
   if (!operand.value)
     return constant(operand.literal.to(dtype).toAttribute(), signless(dtype));
   Value value = operand.value;
-  Type from =
-      value.getType().isInteger(1) ? value.getType() : operand.type.dtype;
+  Type from = currentType(operand);
   if (value.getType() == dtype)
     return value;
-  if (value.getType().isIndex())
+  // Widening a subscript undoes a cast from `index`, but no truncation.
+  if (operand.type.isExact() && from.isInteger(64) && dtype.isInteger(32)) {
+    from = builder.getIndexType();
+    value = create<arith::IndexCastOp>(from, value);
+  }
+  if (value.getType().isIndex() && !from.isIndex())
     value = create<arith::IndexCastOp>(from, value);
   if (from == dtype)
     return value;
@@ -163,8 +189,10 @@ Value ExpressionBuilder::widenOne(Value value, bool mustTruncateAlike,
   } else if (isa<AddIOp, SubIOp, MulIOp>(op) ||
              (!mustTruncateAlike &&
               isa<FloorDivSIOp, CeilDivSIOp, DivSIOp, RemSIOp, ModOp, MinSIOp,
-                  MaxSIOp, ShLIOp, ShRSIOp, AndIOp, OrIOp, XOrIOp>(op))) {
-    pending.append({&op->getOpOperand(1), &op->getOpOperand(0)});
+                  MaxSIOp, ShLIOp, ShRSIOp, AndIOp, OrIOp, XOrIOp, math::AbsIOp,
+                  math::IPowIOp>(op))) {
+    for (OpOperand &operand : llvm::reverse(op->getOpOperands()))
+      pending.push_back(&operand);
   } else {
     return create<IndexCastOp>(index, value);
   }

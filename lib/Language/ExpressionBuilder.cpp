@@ -18,14 +18,27 @@ ExpressionBuilder::ExpressionBuilder(KernelOp kernel, const Source &source)
       symbols[rule.getName()].rules.push_back(rule);
     else if (isa<VariableOp, InameOp>(op))
       symbols[nameOf(op.getResult(0))].value = op.getResult(0);
+    if (auto variable = dyn_cast<VariableOp>(op))
+      hasNarrowIntegers |=
+          variable.getDtype().isInteger(8) || variable.getDtype().isInteger(16);
   }
 }
 
 void ExpressionBuilder::bind(StringRef name, Value value, Type dtype) {
-  if (!dtype && !asIname(value))
-    dtype = value.getType().isIndex() ? builder.getI32Type() : dtypeOf(value);
-  symbols[name] = {value, dtype};
+  SourceType type = {dtype};
+  if (!dtype && !asIname(value) && !asVariable(value))
+    type = value.getType().isIndex()
+               ? SourceType{builder.getI32Type(), false, Origin::Exact}
+               : SourceType{dtypeOf(value)};
+  symbols[name] = {value, type};
   bound.insert(value);
+}
+
+void ExpressionBuilder::setInferredType(VariableOp variable, SourceType type) {
+  symbols[variable.getName()].type = type;
+  variable.setDtype(type.isExact() ? builder.getI64Type() : type.dtype);
+  if (type.isExact())
+    inameTypes.ignoreWidthOf(variable);
 }
 
 void ExpressionBuilder::enter(OpBuilder &outer, const Expr &expr) {
@@ -171,7 +184,8 @@ Operand ExpressionBuilder::visitName(const Expr &expr) {
   if (symbol && !symbol->value)
     return applyRule(expr, *symbol);
   if (symbol)
-    return {{symbol->dtype ? symbol->dtype : inameTypes.lookup(symbol->value)},
+    return {symbol->type.dtype ? symbol->type
+                               : inameTypes.lookup(symbol->value),
             symbol->value};
   if (auto literal = Literal::named(builder.getContext(), expr.text);
       literal && expr.is(Kind::Name))
@@ -198,7 +212,7 @@ Operand ExpressionBuilder::visitLoad(const Expr &expr, const Symbol &symbol) {
     load.setLinear(true);
   if (expr.tagLength)
     load.setTagsAttr(builder.getStrArrayAttr(expr.getTags()));
-  return {{variable.getDtype(), symbol.isWeak}, load};
+  return {symbol.type.dtype ? symbol.type : typeOfLoad(variable), load};
 }
 
 LogicalResult
@@ -245,9 +259,9 @@ Operand ExpressionBuilder::visitConditional(const Expr &expr) {
   SourceType type = commonType(branches[0], branches[1]);
   for (unsigned side : {0, 1}) {
     builder.setInsertionPointToEnd(&choice->getRegion(side).front());
-    create<scf::YieldOp>(cast(branches[side], type.dtype));
+    create<scf::YieldOp>(cast(branches[side], type.computingType()));
   }
-  choice.getResult(0).setType(signless(type.dtype));
+  choice.getResult(0).setType(signless(type.computingType()));
   return result(type, choice);
 }
 

@@ -29,14 +29,18 @@ Operand ExpressionBuilder::visitUnary(const Expr &expr) {
       return {};
     }
     Literal ones = *Literal::ofInteger(builder.getContext(), -1);
+    bool isWeak = type.isWeak || type.comesFromSize();
     return arithmetic(Operator::BitXor, operand,
-                      type.isWeak ? ones : ones.to(type.dtype), expr);
+                      isWeak ? ones : ones.to(type.dtype), expr);
   }
   if (!operand.value)
     return operand.literal.negated();
-  Value value = cast(operand, type.dtype);
+  type = widenInSubscript(type);
+  type.origin = resultOrigin(expr.prefix, type, type);
+  Type dtype = type.computingType();
+  Value value = cast(operand, dtype);
   if (type.isInteger())
-    return result(type, create<arith::SubIOp>(constant(0, type.dtype), value));
+    return result(type, create<arith::SubIOp>(constant(0, dtype), value));
   if (type.isComplex())
     return result(type, create<complex::NegOp>(value));
   return result(type, create<arith::NegFOp>(value));
@@ -147,9 +151,10 @@ Value ExpressionBuilder::compare(Operator op, const Operand &a,
   size_t which = size_t(op) - size_t(Operator::Less);
 
   SourceType type = commonType(a, b);
-  Value x = cast(a, type.dtype), y = cast(b, type.dtype);
+  Type dtype = type.computingType();
+  Value x = cast(a, dtype), y = cast(b, dtype);
   if (type.isInteger()) {
-    bool isUnsigned = type.isBool() || type.dtype.isUnsignedInteger();
+    bool isUnsigned = type.isBool() || dtype.isUnsignedInteger();
     return create<arith::CmpIOp>((isUnsigned ? naturals : wholes)[which], x, y);
   }
   if (!type.isComplex())
@@ -164,9 +169,10 @@ Value ExpressionBuilder::compare(Operator op, const Operand &a,
 
 Operand ExpressionBuilder::power(const Operand &base, const Operand &exponent,
                                  SourceType type) {
-  Value x = cast(base, type.dtype);
+  Type dtype = type.computingType();
+  Value x = cast(base, dtype);
   if (type.isInteger())
-    return result(type, create<math::IPowIOp>(x, cast(exponent, type.dtype)));
+    return result(type, create<math::IPowIOp>(x, cast(exponent, dtype)));
   Type count = promote(exponent.type, {builder.getI32Type()}).dtype;
   bool isWhole = isa<IntegerType>(count);
   Value y = cast(exponent, isWhole ? count : type.dtype);
@@ -193,8 +199,8 @@ struct BinaryOps {
   }
   template <typename Signed, typename Unsigned>
   Operation *bySign() {
-    return type.dtype.isUnsignedInteger() ? create<Unsigned>()
-                                          : create<Signed>();
+    return type.computingType().isUnsignedInteger() ? create<Unsigned>()
+                                                    : create<Signed>();
   }
   template <typename Integer, typename Real, typename Complex>
   Operation *byKind() {
@@ -238,7 +244,7 @@ static StringRef literalFault(Operator op, const Literal &right, Type dtype) {
   if ((op == Operator::FloorDivide || op == Operator::Modulo) && !right.integer)
     return "integer division by zero";
   if (precedenceOf(op) == Precedence::Shift &&
-      (right.integer < 0 || right.integer >= dtype.getIntOrFloatBitWidth()))
+      (right.integer < 0 || right.integer >= 8 * dtypeSize(dtype)))
     return "the shift count is negative, or not below the width of the type";
   if (op == Operator::Power && right.integer < 0)
     return "an integer cannot be raised to a negative power";
@@ -264,8 +270,10 @@ Operand ExpressionBuilder::arithmetic(Operator op, const Operand &a,
               << " give " << dtypeName(type.dtype);
     return {};
   }
+  type.origin = resultOrigin(op, type, b.type);
+  Type dtype = type.computingType();
   StringRef fault = type.isInteger() && isIntegerLiteral(b)
-                        ? literalFault(op, b.literal, type.dtype)
+                        ? literalFault(op, b.literal, dtype)
                         : "";
   if (!fault.empty() || areLiterals) {
     error(at) << (fault.empty() ? "the constant needs more than 64 bits"
@@ -274,7 +282,7 @@ Operand ExpressionBuilder::arithmetic(Operator op, const Operand &a,
   }
   if (op == Operator::Power)
     return power(a, b, type);
-  BinaryOps ops{builder, loc, type, cast(a, type.dtype), cast(b, type.dtype)};
+  BinaryOps ops{builder, loc, type, cast(a, dtype), cast(b, dtype)};
   return result(type, ops.build(op));
 }
 

@@ -1,7 +1,6 @@
 // Which type an operation on two types has.
 
 #include "LoopyDialect/Language/Types.h"
-#include "llvm/ADT/StringExtras.h"
 
 namespace mlir::loopy::knl {
 
@@ -44,7 +43,7 @@ static Type promoteStrong(SourceType a, SourceType b) {
   return b.isComplex() ? ComplexType::get(real) : real;
 }
 
-SourceType promote(SourceType a, SourceType b) {
+static SourceType promoteDtypes(SourceType a, SourceType b) {
   bool isWeak = a.isWeak && b.isWeak;
   if (a.dtype == b.dtype)
     return {a.dtype, isWeak};
@@ -60,10 +59,27 @@ SourceType promote(SourceType a, SourceType b) {
   return {ComplexType::get(Float32Type::get(a.dtype.getContext()))};
 }
 
-SourceType toNumeric(SourceType type) {
-  if (type.isBool())
-    type.dtype = IntegerType::get(type.dtype.getContext(), 32);
+static Origin originOf(SourceType type) {
+  return type.isWeak || type.isBool() ? std::max(type.origin, Origin::Known)
+                                      : type.origin;
+}
+
+SourceType promote(SourceType a, SourceType b) {
+  SourceType type = promoteDtypes(a, b);
+  if (!type.isInteger() || type.isBool() || type.dtype.isUnsignedInteger(64))
+    return type;
+  if (originOf(a) != Origin::Data && originOf(b) != Origin::Data)
+    type.origin = std::max(originOf(a), originOf(b));
+  else if ((a.isExact() || b.isExact()) && type.dtype.isSignlessInteger(32))
+    type.origin = Origin::Exact;
   return type;
+}
+
+SourceType toNumeric(SourceType type) {
+  if (!type.isBool())
+    return type;
+  return {IntegerType::get(type.dtype.getContext(), 32), type.isWeak,
+          Origin::Known};
 }
 
 SourceType toFloating(SourceType type) {
@@ -82,41 +98,35 @@ SourceType operandType(Operator op, SourceType common) {
   return keepsBool ? common : toNumeric(common);
 }
 
-static DomainOp findDomain(Value iname) {
-  for (OpOperand &use : iname.getUses())
-    if (auto domain = dyn_cast<DomainOp>(use.getOwner());
-        domain && use.getOperandNumber() < domain.getInames().size())
-      return domain;
-  return {};
+Origin resultOrigin(Operator op, SourceType type, SourceType right) {
+  using O = Operator;
+  if (!type.comesFromSize())
+    return type.origin;
+  if (op == O::Modulo && originOf(right) != Origin::Data && !right.isExact())
+    return Origin::Size;
+  return llvm::is_contained({O::Add, O::Subtract, O::Multiply, O::Negate,
+                             O::Power, O::ShiftLeft, O::BitXor},
+                            op)
+             ? Origin::Exact
+             : type.origin;
 }
 
-static bool needsWideInames(DomainOp domain) {
-  for (Value parameter : domain.getParameters())
-    if (asVariable(parameter).getDtype().isInteger(64))
-      return true;
-  for (StringRef text = domain.getSet().getText(); !text.empty();) {
-    text = text.drop_until(llvm::isAlnum);
-    StringRef digits = text.take_while(llvm::isDigit);
-    if (int32_t value; !digits.empty() && digits.getAsInteger(10, value))
-      return true;
-    text = text.drop_while([](char c) { return llvm::isAlnum(c) || c == '_'; });
-  }
-  return false;
+bool givesWeakReal(ArrayRef<SourceType> arguments) {
+  return llvm::all_of(arguments, [](SourceType type) {
+    return type.isWeak || type.comesFromSize();
+  });
 }
 
-Type InameTypes::lookup(Value iname) {
-  Type &type = known[iname];
-  if (type)
+SourceType typeOfLoad(VariableOp variable) {
+  SourceType type = {variable.getDtype()};
+  if (!variable.isScalarArgument() || !type.isInteger() || type.isBool() ||
+      type.dtype.isUnsignedInteger(64))
     return type;
-  llvm::SmallSetVector<Value, 8> related;
-  related.insert(iname);
-  bool isWide = false;
-  for (size_t i = 0; i < related.size() && !isWide; ++i)
-    if (DomainOp domain = findDomain(related[i])) {
-      isWide = needsWideInames(domain);
-      related.insert_range(domain.getOuter());
-    }
-  return type = IntegerType::get(iname.getContext(), isWide ? 64 : 32);
+  bool isSize = (type.dtype.isSignlessInteger() && !type.isNarrow()) ||
+                llvm::any_of(variable->getUsers(),
+                             llvm::IsaPred<DomainOp, AssumeOp, VariableOp>);
+  type.origin = isSize ? Origin::Size : Origin::Known;
+  return type;
 }
 
 } // namespace mlir::loopy::knl

@@ -25,6 +25,32 @@ static std::optional<Reduction> pairedOperand(const Reduction &outer) {
   return inner && hasTwoResults(inner->kind) ? inner : std::nullopt;
 }
 
+/// `operand` with its value in the type that the reduction accumulates in.
+Operand ExpressionBuilder::toAccumulated(const Reduction &reduction,
+                                         const Operand &operand, bool isFirst) {
+  using Kind = ReductionKind;
+  SourceType type = isFirst ? toNumeric(operand.type) : operand.type;
+  type.isWeak = false;
+  if (reduction.kind == Kind::Any || reduction.kind == Kind::All)
+    type = {builder.getI1Type()};
+  bool grows = isFirst && !reduction.isAcrossGroup &&
+               llvm::is_contained({Kind::Sum, Kind::Product, Kind::SegmentedSum,
+                                   Kind::SegmentedProduct},
+                                  reduction.kind);
+  if (grows && type.isNarrow() && type.isInteger())
+    type.dtype = type.dtype.isUnsignedInteger()
+                     ? builder.getIntegerType(32, /*isSigned=*/false)
+                     : builder.getI32Type();
+  if (!type.comesFromSize() || reduction.isAcrossGroup)
+    type.origin = Origin::Data;
+  else if (grows)
+    type.origin = Origin::Exact;
+  Type dtype = grows && type.isNarrow() ? builder.getF32Type()
+               : type.isExact()         ? type.computingType()
+                                        : type.dtype;
+  return {type, cast(operand, dtype)};
+}
+
 ExpressionBuilder::Operands
 ExpressionBuilder::visitReduced(const Reduction &reduction) {
   llvm::SaveAndRestore outside(isInSubscript, false);
@@ -50,14 +76,8 @@ ExpressionBuilder::visitReduced(const Reduction &reduction) {
           << "' must be an integer, not " << dtypeName(extra.type.dtype);
       return {};
     }
-  bool isLogical = reduction.kind == ReductionKind::Any ||
-                   reduction.kind == ReductionKind::All;
-  for (auto [position, operand] : llvm::enumerate(operands)) {
-    Type dtype = isLogical      ? builder.getI1Type()
-                 : position > 0 ? operand.type.dtype
-                                : toNumeric(operand.type).dtype;
-    operand = {{dtype}, cast(operand, dtype)};
-  }
+  for (auto [position, operand] : llvm::enumerate(operands))
+    operand = toAccumulated(reduction, operand, position == 0);
   return operands;
 }
 
@@ -102,7 +122,8 @@ ExpressionBuilder::visitReduction(const Expr &call, const Reduction &reduction,
   if (reduction.keepsLeastIndex)
     reduce->setDiscardableAttr(tiesByIndex, builder.getUnitAttr());
   reduce.setSimul(reduction.isSimultaneous);
-  reduce.setIsUnsigned(operands[0].type.dtype.isUnsignedInteger());
+  bool isExact = operands[0].value.getType().isIndex();
+  reduce.setIsUnsigned(!isExact && operands[0].type.dtype.isUnsignedInteger());
   for (auto [operand, value] : llvm::zip(operands, reduce.getResults())) {
     value.setType(operand.value.getType());
     operand.value = value;

@@ -12,7 +12,7 @@ static constexpr size_t maxVersions = 256;
 /// The type of a parameter. An `int32` travels as an `index`, so that
 /// subscripts in the rule stay exact.
 static Type parameterType(SourceType type) {
-  return type.dtype.isSignlessInteger(32)
+  return type.computingType().isIndex() || type.dtype.isSignlessInteger(32)
              ? IndexType::get(type.dtype.getContext())
              : signless(type.dtype);
 }
@@ -27,14 +27,33 @@ static RuleOp closestVersion(ArrayRef<RuleOp> rules,
   return rules.front();
 }
 
+/// Whether `body` mentions `name` anywhere but in subscripts.
+static bool usesAsValue(const Expr &body, StringRef name) {
+  if (body.is(Expr::Kind::Name))
+    return body.text == name;
+  return !body.is(Expr::Kind::Subscript) &&
+         llvm::any_of(body.operands, [&](const Expr &part) {
+           return usesAsValue(part, name);
+         });
+}
+
 Operand ExpressionBuilder::applyRule(const Expr &use, const Symbol &symbol) {
   size_t arity = symbol.definition
                      ? symbol.definition->parameters.size()
                      : RuleOp(symbol.rules[0]).getBody()->getNumArguments();
-  Operands arguments;
-  if (failed(checkArity(use, arity)) ||
-      failed(visitAll(use.operands, arguments)))
+  if (failed(checkArity(use, arity)))
     return {};
+  Operands arguments;
+  for (auto [position, argument] : llvm::enumerate(use.operands)) {
+    const RuleDefinition *rule = symbol.definition;
+    llvm::SaveAndRestore inside(
+        isInSubscript,
+        isInSubscript ||
+            (hasNarrowIntegers && rule &&
+             !usesAsValue(rule->body, rule->parameters[position])));
+    if (!arguments.emplace_back(visit(argument)))
+      return {};
+  }
   auto types = llvm::map_to_vector(
       arguments, [](const Operand &argument) { return argument.type; });
   RuleVersion version;
@@ -43,7 +62,9 @@ Operand ExpressionBuilder::applyRule(const Expr &use, const Symbol &symbol) {
   } else {
     version.rule = closestVersion(symbol.rules, types);
     Type dtype = dtypeOf(version.rule.getValue());
-    version.result = {dtype.isIndex() ? builder.getI32Type() : dtype};
+    version.result =
+        dtype.isIndex() ? SourceType{builder.getI32Type(), false, Origin::Exact}
+                        : SourceType{dtype};
   }
   if (!version.rule)
     return {};
@@ -68,8 +89,11 @@ Operand ExpressionBuilder::applyRule(const Expr &use, const Symbol &symbol) {
 ExpressionBuilder::RuleVersion
 ExpressionBuilder::specialize(const Expr &use, const RuleDefinition &definition,
                               ArrayRef<SourceType> types) {
+  // Wider integers are made exact afterwards, by `indexVersion`.
+  bool isForSubscript = isInSubscript && hasNarrowIntegers;
   for (const RuleVersion &version : versions[&definition])
-    if (llvm::equal(version.parameters, types))
+    if (llvm::equal(version.parameters, types) &&
+        version.isForSubscript == isForSubscript)
       return version;
   if (versions[&definition].size() == maxVersions) {
     error(use) << "the rule '" << use.text << "' is used with more than "
@@ -83,7 +107,7 @@ ExpressionBuilder::specialize(const Expr &use, const RuleDefinition &definition,
 
   OpBuilder::InsertionGuard guard(builder);
   llvm::SaveAndRestore here(loc, source.locate(definition.name));
-  llvm::SaveAndRestore outside(isInSubscript, false);
+  llvm::SaveAndRestore inside(isInSubscript, isForSubscript);
   llvm::SaveAndRestore noLoops(loops, {});
   llvm::SaveAndRestore ownParameters(parameters, {});
   builder.setInsertionPointToEnd(kernel.getBody());
@@ -97,11 +121,11 @@ ExpressionBuilder::specialize(const Expr &use, const RuleDefinition &definition,
   activeRules.erase(&definition);
   if (!value)
     return {};
-  create<YieldOp>(cast(value, value.type.dtype));
+  create<YieldOp>(ownValue(value));
   if (sharedBefore)
     rule->moveBefore(sharedBefore);
   return versions[&definition].emplace_back(
-      RuleVersion{llvm::to_vector(types), rule, value.type});
+      RuleVersion{llvm::to_vector(types), rule, value.type, isForSubscript});
 }
 
 /// A copy of `rule` that computes in `index`, or null if that changes nothing.

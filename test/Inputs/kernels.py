@@ -22,6 +22,15 @@ def run(source, passes=(), target="cpu", **inputs):
         return {path.stem: np.load(path) for path in (folder / "out").glob("*.npy")}
 
 
+def export(source, passes=()):
+    """The kernel after the passes, as text again."""
+    with tempfile.TemporaryDirectory() as scratch:
+        text, ir = Path(scratch) / "kernel.knl", Path(scratch) / "kernel.mlir"
+        text.write_text(source)
+        subprocess.run(["loopy-opt", text, *passes, "-o", ir], check=True)
+        return subprocess.check_output(["loopy-translate", "--export-loopy", ir], text=True)
+
+
 def expect(outputs, **expected):
     """Integers must be equal, and other numbers agree to nearly their precision."""
     for name, want in expected.items():

@@ -57,6 +57,17 @@ def test_grouping_and_literals():
         same(results[f"out{n}"], want)
 
 
+def test_meaning_is_pythons():
+    unit = lp.make_kernel("{[i, j]: 0 <= i < n and 0 <= j < i}", "y[i] = 1 + sum(j, x[j])",
+                          [lp.GlobalArg("x, y", shape="n"), lp.ValueArg("n")])
+    same(lm.compile(unit)(x=x, y=np.zeros(7))["y"], np.r_[0, 1 + x.cumsum()[:-1]])
+    unit = lp.make_kernel(LINE, ["at(p) := x[p]", "old[i] = at(i)", "x[i] = 2"], [lp.GlobalArg("x", float, "n"), ...])
+    kernel = unit.default_entrypoint
+    bare = kernel.copy(instructions=[instruction.copy(depends_on=frozenset()) for instruction in kernel.instructions])
+    for each in unit, unit.with_kernel(bare):
+        same(lm.compile(each)(x=x.copy())["old"], np.full(7, 2.0))
+
+
 def test_long_sum():
     total = p.Variable("a")
     for term in range(600):

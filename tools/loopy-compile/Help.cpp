@@ -36,9 +36,9 @@ void printHelp(ArrayRef<char *> words) {
                   "\n\nUSAGE: loopy-compile FILE [options] [passes]\n\n"
                   "FILE is a .knl or .mlir file. Passes run in the order "
                   "given.\n\nOPTIONS:\n";
-  for (StringRef name :
-       {"target", "chip", "o", "emit", "arg-types", "link", "fast-math",
-        "flush-denormals", "with-reference", "list-inputs", "isl-seconds"}) {
+  for (StringRef name : {"target", "chip", "o", "emit", "arg-types", "link",
+                         "fast-math", "no-fma", "flush-denormals",
+                         "with-reference", "list-inputs", "isl-seconds"}) {
     const llvm::cl::Option &option = *llvm::cl::getRegisteredOptions()[name];
     bool isLetter = name.size() == 1;
     std::string spelling = ((isLetter ? "-" : "--") + name).str();

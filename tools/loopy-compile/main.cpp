@@ -49,6 +49,8 @@ struct Flags {
   cl::opt<bool> fastMath{
       "fast-math", cl::cat(category),
       cl::desc("Allow reassociation and approximate math functions")};
+  cl::opt<bool> noFma{"no-fma", cl::cat(category),
+                      cl::desc("Round each product before it is added")};
   cl::opt<bool> flushDenormals{"flush-denormals", cl::cat(category),
                                cl::desc("Treat denormal numbers as zero")};
   cl::opt<bool> withReference{
@@ -172,7 +174,7 @@ static LogicalResult compile(ModuleOp module, const Flags &flags,
                     });
   };
   TargetOptions options = {flags.chip, flags.fastMath, flags.flushDenormals,
-                           flags.target->name.str()};
+                           flags.target->name.str(), flags.noFma};
   if (const OutputFormat *format = flags.emit)
     return writeOutput(path, [&](raw_ostream &os) {
       return failed(format->emit(module, options, os)) ? failure() : list();

@@ -27,8 +27,9 @@ using LaunchTable =
 LaunchTable findLaunches(ModuleOp module);
 
 /// Makes device functions use 32-bit indices, and tells the alignment of their
-/// accesses. Where that depends on the arguments, the host tests them and
-/// otherwise launches an unchanged copy, `NAME_general`.
+/// accesses, and drops the blocks of its register tiles' sums. Where that
+/// depends on the arguments, the host tests them and otherwise launches an
+/// unchanged copy, `NAME_general`.
 void specializeLaunches(ModuleOp module);
 
 /// Merges neighbouring accesses. It must precede LLVM's optimizations, which
@@ -40,6 +41,10 @@ void mergeAccesses(CodeGenerator &generator);
 /// part's first group, which is added to `gpu.block_id`. An axis with a limit
 /// of zero is left alone.
 void splitLargeGrids(ModuleOp module, std::array<int64_t, 3> maxGroups);
+
+/// Adds tiny `float32` terms to global memory by compare-and-swap, since
+/// NVIDIA's atomic addition would flush them or their sum to zero.
+void keepSubnormalSums(gpu::GPUFuncOp function);
 
 /// Refuses a function whose constant group size is above `maxItems`.
 LogicalResult checkGroupSizes(ModuleOp module, int64_t maxItems,

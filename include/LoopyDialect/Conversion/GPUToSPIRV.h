@@ -24,6 +24,8 @@ struct SPIRVOptions {
   /// Vulkan only: reads large constant tables from a buffer, which whoever
   /// launches the code fills with `SPIRVBinary::tables`.
   bool tablesInBuffer = false;
+  /// Rounds each product before it is added.
+  bool noFma = false;
 };
 
 struct SPIRVBinary {

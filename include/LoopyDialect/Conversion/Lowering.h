@@ -33,9 +33,18 @@ struct GpuLoweringOptions {
 /// before the next barrier.
 constexpr StringLiteral deferrableMark = "loopy.deferrable";
 
+/// On the test `trips > limit` of whether a register tile's sum needs blocks.
+/// Code for launches in which it cannot hold is as fast as without them.
+constexpr StringLiteral longSumMark = "loopy.long_sum";
+
 /// Makes each kernel a `gpu.module` and a `func.func` that launches it.
 LogicalResult lowerToGPU(ModuleOp module,
                          const GpuLoweringOptions &options = {});
+
+/// Whether a lowered product or sum may become part of a fused multiply-add.
+bool mayFuse(Operation *op);
+/// Has each product under `root` rounded before it is added.
+void forbidFusing(Operation *root);
 
 /// Adds the dialects that these create, for a pass's `getDependentDialects`.
 void insertLoweredDialects(DialectRegistry &registry);

@@ -16,6 +16,8 @@ struct TargetOptions {
   bool flushDenormals = false;
   /// The name after `--target=`, for an output format that serves several.
   std::string target;
+  /// Rounds each product before it is added.
+  bool noFma = false;
 };
 
 } // namespace mlir::loopy

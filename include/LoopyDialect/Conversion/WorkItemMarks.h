@@ -16,6 +16,10 @@ constexpr StringLiteral perWorkItemAttrName = "loopy.per_work_item";
 /// and the arrays that are marked as per work-item.
 constexpr StringLiteral localAxisAttrName = "loopy.local_axis";
 
+/// On an `scf.for`: it runs the blocks of a long sum after the first, and so
+/// most often has no trip.
+constexpr StringLiteral laterBlocksAttrName = "loopy.later_blocks";
+
 } // namespace mlir::loopy
 
 #endif

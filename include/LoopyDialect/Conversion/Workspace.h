@@ -29,7 +29,8 @@ public:
   /// Creates a file, and gives its path.
   std::string write(StringRef name, StringRef contents);
 
-  /// Runs `command[0]`, without a shell. Its output is shown only if it fails.
+  /// Runs `command[0]`, without a shell. Its output goes to the file `log`, and
+  /// is shown only if it fails.
   void run(ArrayRef<std::string> command);
 
   FailureOr<std::string> read(StringRef name);

@@ -11,6 +11,12 @@ namespace mlir::loopy {
 /// decides ties. Of equal values it keeps the one with the least index.
 constexpr StringLiteral tiesByIndex = "loopy.ties_by_index";
 
+/// Marks a temporary that holds a sum, whose terms may be grouped in any way.
+constexpr StringLiteral accumulatorMark = "loopy.accumulator";
+
+/// Whether a sum of `dtype` can be so long that adding a term changes nothing.
+bool mayStall(Type dtype);
+
 /// Whether the reduction has a second result: an index or a segment flag.
 bool hasTwoResults(ReductionKind kind);
 
@@ -22,7 +28,7 @@ SmallVector<Value> buildNeutral(OpBuilder &builder, Location loc,
 
 /// Combines the results so far with the next values. For `argmin` and `argmax`
 /// a tie goes to `earlier` (unless that is still neutral) or, if keys follow
-/// the index, to the least keys.
+/// the index, to the least keys. A NaN wins only against the neutral results.
 SmallVector<Value> buildCombination(OpBuilder &builder, Location loc,
                                     ReductionKind kind, bool isUnsigned,
                                     ValueRange earlier, ValueRange later);

@@ -17,7 +17,8 @@ struct Function;
 struct Reduction;
 
 /// What an expression gives: a value, or a literal that has no op yet. The
-/// value of an integer may still be an `index`. It is false after an error.
+/// value may be wider than the type: an `index` or an `i64` for an integer, and
+/// an `f32` for a sum of narrower floats. It is false after an error.
 struct Operand {
   SourceType type;
   Value value;
@@ -95,16 +96,14 @@ public:
   void setLoops(ValueRange inames) {
     loops.assign(inames.begin(), inames.end());
   }
-  /// Makes loads of `variable` weak or not, while its type is being inferred.
-  void setWeak(VariableOp variable, bool isWeak) {
-    symbols[variable.getName()].isWeak = isWeak;
-  }
+  /// Gives `variable` an inferred type. An exact one is held in 64 bits.
+  void setInferredType(VariableOp variable, SourceType type);
 
 private:
   struct Symbol {
     Value value;
-    Type dtype;
-    bool isWeak = false;
+    /// Null if the iname or the variable tells.
+    SourceType type;
     const RuleDefinition *definition = nullptr;
     SmallVector<RuleOp, 0> rules;
   };
@@ -112,6 +111,7 @@ private:
     SmallVector<SourceType> parameters;
     RuleOp rule;
     SourceType result;
+    bool isForSubscript = false;
   };
   using Operands = SmallVector<Operand, 2>;
 
@@ -132,11 +132,13 @@ private:
   Value constant(Attribute value, Type type);
   Value constant(int64_t value, Type dtype);
   Value cast(const Operand &operand, Type dtype);
+  Value ownValue(const Operand &operand);
   bool retypeChoice(Value value, Type from, Type to);
   Value widenToIndex(Value root, bool mustTruncateAlike);
   Value widenOne(Value value, bool mustTruncateAlike,
                  SmallVectorImpl<OpOperand *> &pending);
   SourceType commonType(const Operand &a, const Operand &b);
+  SourceType widenInSubscript(SourceType type);
   Operand result(SourceType type, Operation *op);
   template <typename OpTy, typename... Args>
   OpTy create(Args &&...args) {
@@ -158,6 +160,7 @@ private:
   // Calls.cpp
   Operand visitCall(const Expr &call);
   LogicalResult checkArity(const Expr &call, size_t expected);
+  Operand callCast(const Expr &call, Type dtype);
   Operand callExternal(const Expr &call, const ExternalFunction &function);
   Operand callBuiltin(const Expr &call, const Function &function);
   Operand callOnFloats(const Expr &call, const Function &function,
@@ -172,6 +175,8 @@ private:
   Operands visitReduction(const Expr &call, const Reduction &reduction,
                           unsigned count);
   Operands visitReduced(const Reduction &reduction);
+  Operand toAccumulated(const Reduction &reduction, const Operand &operand,
+                        bool isFirst);
   Operands visitGroupReduction(const Expr &call, const Reduction &reduction);
 
   // RuleUses.cpp
@@ -194,7 +199,7 @@ private:
   /// Each chain of comparisons doubles the ops of what lies inside it.
   static constexpr unsigned maxOpenChains = 8;
   unsigned openChains = 0;
-  bool isInSubscript = false;
+  bool isInSubscript = false, hasNarrowIntegers = false;
 
   Operation *sharedBefore = nullptr;
   DenseMap<std::pair<Attribute, Type>, Value> constants;

@@ -17,6 +17,8 @@ struct SourceOptions {
   /// Treats denormal numbers as zero. Host code sets that mode and restores the
   /// caller's. For device code, a comment gives the compiler's flag.
   bool flushDenormals = false;
+  /// Rounds each product before it is added.
+  bool noFma = false;
 };
 
 /// On a function's argument: the integers are unsigned to the caller.

@@ -148,9 +148,18 @@ NarrowIndices::NarrowIndices(gpu::GPUFuncOp function,
 }
 
 bool NarrowIndices::alwaysFit() const {
-  return operations.empty() || llvm::all_of(overall, [](const auto &term) {
-           return term.first.empty();
-         });
+  return assumed.empty() &&
+         (operations.empty() || llvm::all_of(overall, [](const auto &term) {
+            return term.first.empty();
+          }));
+}
+
+LogicalResult NarrowIndices::assumeAtMost(Value value, int64_t most) {
+  auto known = bounds.find(value);
+  if (known == bounds.end() || known->second[{}] > double(most))
+    return failure();
+  assumed.emplace_back(known->second, most);
+  return success();
 }
 
 Value NarrowIndices::buildTest(ImplicitLocOpBuilder &b) const {
@@ -165,14 +174,20 @@ Value NarrowIndices::buildTest(ImplicitLocOpBuilder &b) const {
     magnitudes.push_back(
         arith::MaxNumFOp::create(b, value, arith::NegFOp::create(b, value)));
   }
-  Value sum = real(0);
-  for (const auto &[term, coefficient] : overall) {
-    Value product = real(coefficient);
-    for (unsigned symbol : term)
-      product = arith::MulFOp::create(b, product, magnitudes[symbol]);
-    sum = arith::AddFOp::create(b, sum, product);
-  }
-  return arith::CmpFOp::create(b, arith::CmpFPredicate::OLE, sum, real(limit));
+  auto isAtMost = [&](const Bound &bound, double most) -> Value {
+    Value sum = real(0);
+    for (const auto &[term, coefficient] : bound) {
+      Value product = real(coefficient);
+      for (unsigned symbol : term)
+        product = arith::MulFOp::create(b, product, magnitudes[symbol]);
+      sum = arith::AddFOp::create(b, sum, product);
+    }
+    return arith::CmpFOp::create(b, arith::CmpFPredicate::OLE, sum, real(most));
+  };
+  Value all = isAtMost(overall, limit);
+  for (const auto &[bound, most] : assumed)
+    all = arith::AndIOp::create(b, all, isAtMost(bound, most));
+  return all;
 }
 
 /// `value` in another integer type, just after its definition.

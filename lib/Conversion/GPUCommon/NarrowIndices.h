@@ -20,6 +20,9 @@ public:
 
   /// Whether they fit in 32 bits whatever the launch is given.
   bool alwaysFit() const;
+  /// Adds to the test that `value` is at most `most`. Fails if the launch's
+  /// arguments cannot tell.
+  LogicalResult assumeAtMost(Value value, int64_t most);
   /// Builds the host's test that they fit.
   Value buildTest(ImplicitLocOpBuilder &b) const;
   /// Changes the function, which is then right only where that test holds.
@@ -40,6 +43,7 @@ private:
   DenseMap<Value, Bound> bounds;
   /// A limit of all `index` values that have one.
   Bound overall;
+  SmallVector<std::pair<Bound, double>, 0> assumed;
   /// The operations to do in 32 bits, operands first.
   SetVector<Operation *> operations;
 };

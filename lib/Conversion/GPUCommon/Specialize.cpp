@@ -1,14 +1,16 @@
-// Gives device functions a version for small and aligned arrays, which the host
-// chooses at each launch.
+// Gives device functions a version for small and aligned arrays and short sums,
+// which the host chooses at each launch.
 
 #include "LoopyDialect/Conversion/GPUCommon.h"
 
 #include "Alignment.h"
 #include "LoopyDialect/Conversion/LLVMCommon.h"
+#include "LoopyDialect/Conversion/Lowering.h"
 #include "NarrowIndices.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/PatternMatch.h"
@@ -49,6 +51,15 @@ static void specialize(gpu::GPUFuncOp function, gpu::LaunchFuncOp launch,
   AccessAlignment alignment(function);
   alignment.shareBases();
   NarrowIndices indices(function, launch);
+  // Even a carry that never runs changes how many registers `ptxas` takes.
+  SmallVector<arith::CmpIOp> shortSums;
+  function.walk([&](arith::CmpIOp isLong) {
+    if (std::optional<int64_t> most = getConstantIntValue(isLong.getRhs());
+        most && isLong->hasAttr(longSumMark) &&
+        isLong.getPredicate() == arith::CmpIPredicate::sgt &&
+        succeeded(indices.assumeAtMost(isLong.getLhs(), *most)))
+      shortSums.push_back(isLong);
+  });
   if (!alignment.getDivisors().empty() || !indices.alwaysFit()) {
     gpu::GPUFuncOp general = function.clone();
     general.setName((function.getName() + "_general").str());
@@ -70,6 +81,10 @@ static void specialize(gpu::GPUFuncOp function, gpu::LaunchFuncOp launch,
   }
   alignment.annotate();
   indices.narrow();
+  for (arith::CmpIOp isLong : shortSums) {
+    IRRewriter rewriter(isLong);
+    rewriter.replaceOpWithNewOp<arith::ConstantIntOp>(isLong, 0, 1);
+  }
 }
 
 void specializeLaunches(ModuleOp module) {

@@ -34,6 +34,10 @@ constexpr int64_t warpSize = 32;
 constexpr int64_t maxGroupItems = 1024;
 constexpr int64_t maxGroupsYZ = 65535;
 constexpr int64_t maxStaticLocalBytes = 48 * 1024;
+/// The first chip whose least PTX version has shuffles. From it on, PTX 8.1
+/// allows larger arguments.
+constexpr unsigned volta = 70;
+constexpr int64_t usualArgumentBytes = 4096, voltaArgumentBytes = 32764;
 /// The first chip with `cp.async`. From it on, a group can have 99 KB or more.
 constexpr unsigned ampere = 80;
 constexpr int64_t ampereLocalBytes = 99 * 1024;
@@ -107,6 +111,27 @@ void unrollOverLocalArrays(scf::ForOp loop) {
                                     {}, {}, {}, {}, {}, {}, {}, {}, {}));
 }
 
+/// The most bytes that the arguments of a kernel of `device` take. Fails if
+/// that is more than the chip allows.
+FailureOr<int64_t> measureArguments(gpu::GPUModuleOp device, StringRef chip,
+                                    int64_t allowed) {
+  int64_t most = 0;
+  for (auto function : device.getOps<gpu::GPUFuncOp>()) {
+    int64_t bytes = 0;
+    for (Type type : function.getArgumentTypes()) {
+      int64_t size = type.isIntOrFloat() ? DataLayout().getTypeSize(type) : 8;
+      bytes = llvm::alignToPowerOf2(bytes, size) + size;
+    }
+    if (bytes > allowed)
+      return LogicalResult(emitError(function.getLoc())
+                           << "the arguments of '" << function.getName()
+                           << "' take " << bytes << " bytes, but " << chip
+                           << " allows " << allowed);
+    most = std::max(most, bytes);
+  }
+  return most;
+}
+
 /// Aligns local arrays for vector accesses, and declares the memory that is
 /// requested at launch as PTX requires: `.extern`, without a size.
 void adaptLocalArrays(llvm::Module &module) {
@@ -156,6 +181,8 @@ LogicalResult linkLibdevice(CodeGenerator &generator, Location loc) {
 LogicalResult convertToNVVM(ModuleOp module, gpu::GPUModuleOp device,
                             const TargetOptions &options) {
   for (auto function : device.getOps<gpu::GPUFuncOp>()) {
+    if (!options.flushDenormals)
+      keepSubnormalSums(function);
     markNoAlias(function);
     prepareAsyncCopies(function);
     boundRegisters(function);
@@ -227,7 +254,8 @@ LogicalResult lowerToNVVM(ModuleOp module, const TargetOptions &options) {
       version >= ampere ? ampereLocalBytes : maxStaticLocalBytes;
   lowering.marksCopies = version >= ampere;
   lowering.speculates = true;
-  if (failed(generator.selectMachine(triple, chip)) ||
+  if (failed(generator.selectMachine(triple, chip,
+                                     version < volta ? "+ptx63" : "")) ||
       failed(lowerToGPU(module, lowering)) ||
       failed(checkGroupSizes(module, maxGroupItems, chip)))
     return failure();
@@ -237,7 +265,9 @@ LogicalResult lowerToNVVM(ModuleOp module, const TargetOptions &options) {
   gpu::GPUModuleOp device = mergeDeviceModules(module);
   if (!device)
     return success();
-  if (failed(convertToNVVM(module, device, options)) ||
+  FailureOr<int64_t> argumentBytes = measureArguments(
+      device, chip, version < volta ? usualArgumentBytes : voltaArgumentBytes);
+  if (failed(argumentBytes) || failed(convertToNVVM(module, device, options)) ||
       failed(generator.translate(device, "device")) ||
       failed(linkLibdevice(generator, loc)))
     return failure();
@@ -251,6 +281,8 @@ LogicalResult lowerToNVVM(ModuleOp module, const TargetOptions &options) {
   FailureOr<std::string> ptx = generator.emitAssembly();
   if (failed(ptx))
     return failure();
+  if (*argumentBytes > usualArgumentBytes)
+    requireVersion(*ptx, 8, 1);
   replaceWithBinary(
       device, NVVM::NVVMTargetAttr::get(module.getContext(), 3, triple, chip),
       gpu::CompilationTarget::Assembly, adaptToAssembler(*ptx));

@@ -5,6 +5,7 @@
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallVector.h"
+#include "llvm/Support/VersionTuple.h"
 #include "llvm/Support/raw_ostream.h"
 
 namespace mlir::loopy {
@@ -63,6 +64,13 @@ std::string adaptToAssembler(StringRef ptx) {
     }
   }
   return text;
+}
+
+void requireVersion(std::string &ptx, unsigned major, unsigned minor) {
+  StringRef text = StringRef(ptx).split("\n.version ").second.split('\n').first;
+  llvm::VersionTuple asked, needed(major, minor);
+  if (!asked.tryParse(text) && asked < needed)
+    ptx.replace(text.data() - ptx.data(), text.size(), needed.getAsString());
 }
 
 } // namespace mlir::loopy

@@ -13,6 +13,10 @@ namespace mlir::loopy {
 /// assembles wrongly or slowly.
 std::string adaptToAssembler(llvm::StringRef ptx);
 
+/// Makes `ptx` ask for at least the version `major.minor` of the instruction
+/// set. LLVM asks for the first one that has the chip.
+void requireVersion(std::string &ptx, unsigned major, unsigned minor);
+
 } // namespace mlir::loopy
 
 #endif

@@ -3,6 +3,7 @@
 #include "Stages.h"
 #include "Term.h"
 
+#include "LoopyDialect/Conversion/Lowering.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -78,6 +79,16 @@ static void expandHalfConversion(Operation *op) {
     replace(op, roundToHalf(source).getValue());
 }
 
+/// `wide` as an f32 whose last bit tells whether anything was cut off. Rounding
+/// that again gives what rounding `wide` would.
+static Term roundToOdd(Term wide) {
+  Type single = wide.getBuilder().getF32Type();
+  Term nearest = wide.convert(single), back = nearest.convert(wide.getType());
+  Term bits = nearest.getBits();
+  Term truncated = select(abs(back) > abs(wide), bits - 1, bits);
+  return select(back != wide, truncated | 1, bits).bitcast(single);
+}
+
 void widenNarrowFloats(gpu::GPUFuncOp kernel) {
   kernel.walk([](Operation *op) {
     if (!isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) ||
@@ -86,23 +97,20 @@ void widenNarrowFloats(gpu::GPUFuncOp kernel) {
     bool convertsF32 = isa<arith::ExtFOp, arith::TruncFOp>(op) &&
                        (op->getOperand(0).getType().isF32() ||
                         op->getResult(0).getType().isF32());
-    if (!convertsF32)
-      widen(op);
+    if (convertsF32)
+      return;
+    if (!isa<arith::TruncFOp>(op) || !op->getOperand(0).getType().isF64())
+      return widen(op);
+    ImplicitLocOpBuilder b(op->getLoc(), op);
+    op->setOperand(0, roundToOdd({b, op->getOperand(0)}).getValue());
   });
-}
-
-static bool mayContract(Operation *op) {
-  arith::FastMathFlagsAttr flags =
-      cast<arith::ArithFastMathInterface>(op).getFastMathFlagsAttr();
-  return flags &&
-         bitEnumContainsAny(flags.getValue(), arith::FastMathFlags::contract);
 }
 
 /// Fuses the addition or subtraction `op` with a product that only it uses.
 static void fuse(Operation *op, bool isVulkan) {
   for (unsigned side : {0, 1}) {
     auto product = op->getOperand(side).getDefiningOp<arith::MulFOp>();
-    if (!product || !product->hasOneUse() || !mayContract(product))
+    if (!product || !product->hasOneUse() || !mayFuse(product))
       continue;
     ImplicitLocOpBuilder b(op->getLoc(), op);
     Value operands[] = {product.getLhs(), product.getRhs(),
@@ -119,20 +127,16 @@ static void fuse(Operation *op, bool isVulkan) {
   }
 }
 
-/// Vulkan leaves OpSRem of negative numbers undefined, and upstream's way round
-/// that is wrong for the most negative one. NVIDIA's driver 580 miscompiles
-/// `a - a / b * b` in some sums.
-static void expandRemainder(arith::RemSIOp op) {
+/// Only OpenCL has instructions for these two predicates.
+static void expandOrderTest(arith::CmpFOp op) {
+  bool isOrdered = op.getPredicate() == arith::CmpFPredicate::ORD;
+  if (!isOrdered && op.getPredicate() != arith::CmpFPredicate::UNO)
+    return;
   ImplicitLocOpBuilder b(op.getLoc(), op);
-  Term top(b, op.getLhs());
-  Term bottom(b, op.getRhs());
-  int last = top.getWidth() - 1;
-  auto negateIf = [&](Term value, Term negative) {
-    return (value ^ (negative >> last)) - (negative >> last);
-  };
-  Term rest = top.build<arith::RemUIOp>(negateIf(top, top).getValue(),
-                                        negateIf(bottom, bottom).getValue());
-  replace(op, negateIf(rest, top).getValue());
+  Term x(b, op.getLhs()), y(b, op.getRhs());
+  Term hasNaN = x != x;
+  hasNaN = hasNaN | (y != y);
+  replace(op, (isOrdered ? !hasNaN : hasNaN).getValue());
 }
 
 /// NVIDIA's driver 580 loses the negation of an operand when it joins two
@@ -165,19 +169,19 @@ static void expandProductWithZero(arith::MulFOp op) {
 
 void expandArithmetic(Translation &translation) {
   RewritePatternSet patterns(translation.module.getContext());
-  arith::populateCeilFloorDivExpandOpsPatterns(patterns);
   arith::populateExpandBFloat16Patterns(patterns);
   walkAndApplyPatterns(translation.module, std::move(patterns));
   translation.module.walk([&](Operation *op) {
-    if (auto remainder = dyn_cast<arith::RemSIOp>(op))
-      expandRemainder(remainder);
+    if (isa<arith::CmpFOp>(op) && translation.isVulkan())
+      expandOrderTest(cast<arith::CmpFOp>(op));
     else if (isa<arith::MinSIOp, arith::MaxSIOp>(op) && translation.isVulkan())
       expandExtremum(op);
     else if (isa<arith::MulFOp>(op) && translation.isVulkan())
       expandProductWithZero(cast<arith::MulFOp>(op));
     else if (isa<arith::ExtFOp, arith::TruncFOp>(op))
       expandHalfConversion(op);
-    else if (isa<arith::AddFOp, arith::SubFOp>(op) && mayContract(op))
+    else if (isa<arith::AddFOp, arith::SubFOp>(op) && mayFuse(op) &&
+             !translation.options.noFma)
       fuse(op, translation.isVulkan());
   });
 }

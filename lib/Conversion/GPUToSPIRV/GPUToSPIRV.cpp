@@ -131,6 +131,7 @@ static LogicalResult runStages(Translation &translation) {
   }
   if (failed(defineMathFunctions(translation)))
     return failure();
+  expandDivisions(translation);
   expandArithmetic(translation);
   assignDeviceTypes(module);
   for (gpu::GPUFuncOp kernel : kernels)

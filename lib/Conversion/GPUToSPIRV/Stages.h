@@ -45,6 +45,9 @@ void widenNarrowFloats(gpu::GPUFuncOp kernel);
 /// precision, by calls to definitions that are added to the module.
 LogicalResult defineMathFunctions(Translation &translation);
 
+/// Leaves only the integer divisions that drivers get right.
+void expandDivisions(Translation &translation);
+
 /// Expands the `arith` ops that upstream does not convert faithfully, and fuses
 /// the multiplications and additions that allow it.
 void expandArithmetic(Translation &translation);

@@ -3,6 +3,7 @@
 #include "Patterns.h"
 
 #include "LoopyDialect/Conversion/LLVMCommon.h"
+#include "LoopyDialect/Conversion/Lowering.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
@@ -149,6 +150,8 @@ static LogicalResult prepare(Operation *module, const TargetOptions &options) {
       allowFastMath(cast<arith::ArithFastMathInterface>(op));
     return WalkResult::advance();
   });
+  if (options.noFma)
+    forbidFusing(module);
   return failure(result.wasInterrupted());
 }
 

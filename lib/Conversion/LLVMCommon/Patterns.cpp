@@ -106,11 +106,8 @@ Value buildProduct(ImplicitLocOpBuilder &b, Value base, uint64_t exponent) {
   if (exponent == 1)
     return base;
   Value half = buildProduct(b, base, exponent / 2);
-  Value square =
-      arith::MulFOp::create(b, half, half, arith::FastMathFlags::contract);
-  if (exponent % 2 == 0)
-    return square;
-  return arith::MulFOp::create(b, square, base, arith::FastMathFlags::contract);
+  Value square = arith::MulFOp::create(b, half, half);
+  return exponent % 2 == 0 ? square : arith::MulFOp::create(b, square, base);
 }
 
 /// Device libraries would make a call of `x**2`. Only some libraries have

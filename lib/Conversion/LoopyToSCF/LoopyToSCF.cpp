@@ -252,6 +252,7 @@ void CpuEmitter::findLongLived(ArrayRef<Step> steps, bool isInLoop,
         findLongLived(step.otherwise, isInLoop, seenOtherwise = seen);
       findLongLived(step.body, isInLoop || step.kind != Step::Kind::Guard,
                     seen);
+      findLongLived(step.afterBlock, /*isInLoop=*/true, seen);
       seen.insert_range(seenOtherwise);
       continue;
     }

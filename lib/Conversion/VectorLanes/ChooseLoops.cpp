@@ -50,7 +50,16 @@ struct Survey {
   explicit Survey(scf::ForOp loop) {
     if (std::optional<APInt> count = loop.getStaticTripCount())
       trips = count->getLimitedValue(INT32_MAX);
-    loop.getBody()->walk([&](Operation *op) { visit(op); });
+    loop.getBody()->walk<WalkOrder::PreOrder>([&](Operation *op) {
+      if (!op->hasAttr(laterBlocksAttrName)) {
+        visit(op);
+        return WalkResult::advance();
+      }
+      int64_t usualWork = work;
+      op->walk([&](Operation *inner) { visit(inner); });
+      work = usualWork;
+      return WalkResult::skip();
+    });
   }
 
   void visit(Operation *op) {

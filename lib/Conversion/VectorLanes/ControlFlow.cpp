@@ -4,12 +4,15 @@
 #include "Widener.h"
 
 #include "LoopyDialect/Conversion/BoundsChecks.h"
+#include "LoopyDialect/Conversion/WorkItemMarks.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/Support/SaveAndRestore.h"
+
+#include <cmath>
 
 namespace mlir::loopy {
 
@@ -161,19 +164,31 @@ SmallVector<Value> Widener::copyLoop(scf::ForOp inner, Value begin, Value end,
 /// Whether `loop` may be built twice, and be divided at any iteration.
 static bool isDivisible(scf::ForOp loop) {
   int64_t left = 256;
-  return isOneInteger(loop.getStep()) &&
+  // The blocks of a sum hold the loop of its terms.
+  bool isOfBlocks = getConstantIntValue(loop.getStep()) > 1;
+  int64_t loopsLeft = isOfBlocks;
+  return (isOfBlocks || isOneInteger(loop.getStep())) &&
          !loop.getBody()
               ->walk([&](Operation *op) -> WalkResult {
-                return success(--left > 0 && !isa<scf::ForOp>(op));
+                return success(--left > 0 &&
+                               (!isa<scf::ForOp>(op) || --loopsLeft >= 0));
               })
               .wasInterrupted();
+}
+
+static double estimateTrips(scf::ForOp loop) {
+  if (loop->hasAttr(laterBlocksAttrName))
+    return 0;
+  if (std::optional<APInt> count = loop.getStaticTripCount())
+    return count->roundToDouble();
+  return std::ceil(usualTrips /
+                   double(getConstantIntValue(loop.getStep()).value_or(1)));
 }
 
 void Widener::widenLoop(scf::ForOp inner) {
   Lanes lower = lanesOf(inner.getLowerBound()),
         upper = lanesOf(inner.getUpperBound());
-  std::optional<APInt> count = inner.getStaticTripCount();
-  double trips = count ? count->roundToDouble() : usualTrips;
+  double trips = estimateTrips(inner);
   llvm::SaveAndRestore scalar(scalarWeight, scalarWeight * trips),
       vector(vectorWeight, vectorWeight * trips);
   SmallVector<Value> carried = llvm::map_to_vector(
@@ -196,6 +211,9 @@ void Widener::widenLoop(scf::ForOp inner) {
           vector::ReductionOp::create(b, vector::CombiningKind::MINSI,
                                       whereActive(spans, splat(longest))));
       carried = copyLoop(inner, zero, shortest, carried, &lower);
+      if (Value step = lanesOf(inner.getStep()).first; !isOneInteger(step))
+        shortest =
+            MulIOp::create(b, CeilDivUIOp::create(b, shortest, step), step);
       scalarWeight = 0;
       vectorWeight *= divergence - 1;
     } else {

@@ -1,6 +1,7 @@
 // Resolves `dep` and `nosync`, and infers dependencies on single writers.
 
 #include "Importer.h"
+#include "LoopyDialect/Analysis/Accesses.h"
 #include "LoopyDialect/Analysis/Match.h"
 #include "llvm/ADT/BitVector.h"
 
@@ -113,9 +114,33 @@ static std::optional<Edge> addAcyclic(ArrayRef<Edge> edges,
   return std::nullopt;
 }
 
+/// Whether an instruction stands above the only writer of an input, and may
+/// read an element that is written in the same iteration.
+bool KernelImporter::isAmbiguous(unsigned position, unsigned index) {
+  Variable &variable = variables[index];
+  if (variable.op.getRole() != Role::InOut || variable.writers[0] < position)
+    return false;
+  Instruction &reader = instructions[position];
+  Instruction &writer = instructions[variable.writers[0]];
+  if (reader.uses.hasRules || writer.uses.hasRules)
+    return true;
+  isl::Set together = sameIteration(
+      sets, llvm::filter_to_vector(reader.op.getWithin(), [&](Value iname) {
+        return asIname(iname).isSequential() && writer.op.isWithin(iname);
+      }));
+  for (const Access &read : collectAccesses(reader.op, sets))
+    for (const Access &write : collectAccesses(writer.op, sets))
+      if (read.variable == variable.op && write.variable == variable.op &&
+          write.isWrite &&
+          isl::isEmpty(findConflicts(sets, read, write).set & together) !=
+              isl::Answer::Yes)
+        return true;
+  return false;
+}
+
 LogicalResult KernelImporter::addDependencies() {
   std::vector<Indices> stated(instructions.size()), inferred(stated.size());
-  SmallVector<Edge> edges;
+  SmallVector<Edge> edges, ambiguous;
   for (auto [position, instruction] : llvm::enumerate(instructions)) {
     const Attributes &attributes = instruction.syntax->attributes;
     unsigned self = position;
@@ -131,8 +156,33 @@ LogicalResult KernelImporter::addDependencies() {
     for (unsigned read : reads)
       if (const Indices &writers = variables[read].writers;
           writers.size() == 1 && writers[0] != self)
-        edges.push_back({self, writers[0], read});
+        (isAmbiguous(self, read) ? ambiguous : edges)
+            .push_back({self, writers[0], read});
   }
+
+  // Only what is certain can settle an ambiguous order.
+  std::vector<Indices> certain(stated.size());
+  if (!ambiguous.empty() && !addAcyclic(edges, stated, certain))
+    for (const Edge &edge : ambiguous) {
+      if (reachedFrom(edge.reader, {stated, certain})[edge.writer] ||
+          reachedFrom(edge.writer, {stated, certain})[edge.reader])
+        continue;
+      InstructionOp reader = instructions[edge.reader].op;
+      InstructionOp writer = instructions[edge.writer].op;
+      InFlightDiagnostic diagnostic = emitError(reader.getLoc());
+      diagnostic << "'" << reader.getName() << "' reads the input '"
+                 << variables[edge.variable].name
+                 << "' above its only writer, so either the old or the new "
+                    "value may be meant";
+      diagnostic.attachNote(writer.getLoc())
+          << "for the old value, add 'dep=" << reader.getName()
+          << "' here, or use 'option seq_dependencies'";
+      diagnostic.attachNote(reader.getLoc())
+          << "for the new value, add 'dep=" << writer.getName()
+          << "' here, or move this instruction below the writer";
+      return diagnostic;
+    }
+  edges.append(ambiguous);
 
   if (std::optional<Edge> edge = addAcyclic(edges, stated, inferred)) {
     InstructionOp reader = instructions[edge->reader].op;

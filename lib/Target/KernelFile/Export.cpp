@@ -169,20 +169,27 @@ std::string BodyPrinter::printIds(ValueRange others, StringRef suffix) const {
 void BodyPrinter::addOrder(InstructionOp instruction,
                            SmallVectorImpl<std::string> &list) {
   SetVector<Value> after(llvm::from_range, instruction.getAfter());
-  DenseSet<Value> inferred;
+  DenseSet<Value> inferred, ambiguous;
   bool mayInherit = false;
   for (Value variable : readVariables(instruction)) {
     mayInherit |= loopVariables.contains(variable);
     if (auto found = writers.find(variable); found != writers.end() &&
                                              found->second.size() == 1 &&
-                                             found->second[0] != instruction)
-      inferred.insert(found->second[0]);
+                                             found->second[0] != instruction) {
+      InstructionOp writer = found->second[0];
+      inferred.insert(writer);
+      if (asVariable(variable).getRole() == Role::InOut &&
+          instruction->isBeforeInBlock(writer))
+        ambiguous.insert(writer);
+    }
   }
   if (mayInherit && instruction.getWithin().empty())
     list.push_back("inames=");
   bool isFinal =
       llvm::any_of(inferred, [&](Value v) { return !after.contains(v); });
-  after.remove_if([&](Value v) { return !isFinal && inferred.contains(v); });
+  after.remove_if([&](Value v) {
+    return !isFinal && inferred.contains(v) && !ambiguous.contains(v);
+  });
   if (isFinal || !after.empty())
     list.push_back((isFinal ? "dep=*" : "dep=") +
                    printIds(after.getArrayRef()));

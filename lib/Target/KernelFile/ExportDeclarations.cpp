@@ -2,6 +2,7 @@
 
 #include "Exporter.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
+#include "LoopyDialect/Dialect/Reductions.h"
 #include "LoopyDialect/Polyhedral/Isl.h"
 
 namespace mlir::loopy::knl {
@@ -185,6 +186,8 @@ static void printVariable(VariableOp variable,
             ":"));
   if (variable.getAtomic() || hasAtomicStore(variable))
     attributes.push_back("atomic");
+  if (variable.isTemporary() && variable->hasAttr(accumulatorMark))
+    attributes.push_back("accumulator");
   if (!attributes.empty())
     output << " {" << llvm::join(attributes, ", ") << '}';
 
@@ -195,6 +198,24 @@ static void printVariable(VariableOp variable,
                   output << " = ");
   }
   output << '\n';
+}
+
+/// Whether the importer might give a reduction's inames a domain of their own,
+/// and so let instructions run where they do not now.
+static bool sharesReducedDomain(KernelOp kernel) {
+  DenseMap<Value, DomainOp> homes;
+  for (DomainOp domain : kernel.getOps<DomainOp>())
+    for (Value iname : domain.getInames())
+      homes[iname] = domain;
+  auto visit = [&](ReduceOp reduce) -> WalkResult {
+    auto isReduced = [&](Value iname) {
+      return llvm::is_contained(reduce.getInames(), iname);
+    };
+    return success(llvm::all_of(reduce.getInames(), [&](Value iname) {
+      return llvm::all_of(homes[iname].getInames(), isReduced);
+    }));
+  };
+  return kernel.walk(visit).wasInterrupted();
 }
 
 void printDeclarations(KernelOp kernel, ExpressionPrinter &expressions,
@@ -220,6 +241,8 @@ void printDeclarations(KernelOp kernel, ExpressionPrinter &expressions,
     if (!priority.getInames().empty())
       output << "  priority " << expressions.printNames(priority.getInames())
              << '\n';
+  if (sharesReducedDomain(kernel))
+    output << "  option whole_domains\n";
   if (ArrayAttr checks = kernel.getUncheckedAttr(); checks && !checks.empty())
     output << "  option unchecked="
            << llvm::join(checks.getAsValueRange<StringAttr>(), ":") << '\n';

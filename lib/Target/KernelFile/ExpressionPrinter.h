@@ -57,14 +57,18 @@ private:
     SourceType result;
   };
 
-  /// Text that gives `value` once it is converted to `wanted`. For an `index`
-  /// that is `index`, or `int64` to compute in 64 bits.
+  /// Text that gives `value` once it is converted to `wanted`.
   Text print(Value value, Type wanted);
   Text printExactly(Value value, Type dtype);
+  /// Adds casts until `op` on `operands` computes in `dtype`, and returns the
+  /// type that it then has. For `index`, any exact arithmetic does.
+  SourceType unify(MutableArrayRef<Text> operands, Type dtype,
+                   Operator op = Operator::None) const;
+  SourceType unifyIndices(MutableArrayRef<Text> operands) const;
   Text printOp(Value value, Type wanted);
   Text unsupported(Operation *op, Type wanted);
   std::optional<Text> printConversion(Operation *op, Type wanted);
-  Text printChain(Operation *root, Type wanted);
+  Text printChain(Operation *root);
   Text printLogic(Operator op, Value left, Value right);
   Text printNot(const Text &operand);
   Text printComparison(Operation *op);
@@ -77,7 +81,7 @@ private:
   RuleVersion defineRule(RuleOp rule);
   Type parameterType(Value parameter) const;
   /// The dtype in which `op` computes on values like `value`.
-  Type computingType(Operation *op, Value value, Type wanted) const;
+  Type computingType(Operation *op, Value value) const;
 
   KernelNames names;
   DenseMap<Value, std::string> spellings;
@@ -91,6 +95,9 @@ private:
   std::vector<std::string> ruleLines;
   llvm::MapVector<StringRef, ExternalFunction> externals;
 
+  /// Whether the text stands anywhere in a subscript, and whether it is that
+  /// arithmetic of a subscript which the importer makes exact.
+  bool isInSubscript = false, isWidened = false;
   unsigned depth = 0;
   size_t printedOps = 0;
   bool isRefused = false;
@@ -101,10 +108,6 @@ private:
 /// The text, in brackets if it binds less tightly than `least`.
 std::string bracketed(Text operand, Precedence least);
 Text castTo(Text operand, Type dtype);
-/// Adds casts until `op` on `operands` computes in `dtype`, and returns the
-/// type that it then has. For `index`, any signed type of 32 bits or more does.
-SourceType unify(MutableArrayRef<Text> operands, Type dtype,
-                 Operator op = Operator::None);
 std::string joinTexts(ArrayRef<Text> items);
 std::string printTags(ArrayAttr tags);
 

@@ -20,7 +20,7 @@ struct Declaration {
   Type dtype;
   std::optional<ArrayRef<Expr>> shape;
   bool isInput = false, isOutput = false, isAtomic = false;
-  bool isColumnMajor = false;
+  bool isColumnMajor = false, isAccumulator = false;
   std::optional<AddressSpace> space;
   StringRef baseStorage;
   Names axes, axisNames;
@@ -93,7 +93,7 @@ struct KernelSyntax {
   std::vector<ExternalFunction> externals;
   std::vector<InameSetting> settings;
   std::vector<Names> priorities;
-  bool isSequential = false;
+  bool isSequential = false, hasWholeDomains = false;
   std::vector<RuleDefinition> rules;
   std::vector<Statement> statements;
 

@@ -22,6 +22,8 @@ inline void sortUnique(Indices &indices) {
 /// those that it has edges to.
 std::vector<Indices> findComponents(ArrayRef<Indices> edges);
 
+struct Level;
+
 class KernelImporter {
 public:
   /// `kernel` is empty. The functions that it calls have been imported.
@@ -55,6 +57,8 @@ private:
     /// Its inames, and the inames and variables that are its parameters.
     Indices inames, outer, parameters;
     DomainOp op;
+    /// The parts of the text, in terms of the kernel's inames and variables.
+    SmallVector<isl::Set> conjuncts;
   };
   struct Variable {
     StringRef name;
@@ -62,6 +66,8 @@ private:
     /// Null until it is inferred.
     Type dtype;
     bool isTemporary = false, isRead = false, hasLinearUse = false;
+    /// Whether a function gets it, or a part of it.
+    bool isPassed = false;
     /// Where a domain, and where an assumption or a layout, first names it.
     StringRef boundUse, sizeUse;
     /// The number of subscripts at its first use with any.
@@ -76,6 +82,8 @@ private:
     Indices inames, reduced, reads;
     /// The inames of `min(i, x)` that were taken for reductions.
     Indices doubtful;
+    /// For each reduction, its inames and those of the reductions around it.
+    SmallVector<Indices, 0> nests;
     bool hasRules = false;
     /// Whether there is a `group_reduce`, and an `imag`, which may have no use
     /// for its argument.
@@ -122,7 +130,7 @@ private:
   LogicalResult scan(const Expr &expr, Scope &scope, Uses &uses);
   LogicalResult scanAll(ArrayRef<Expr> exprs, Scope &scope, Uses &uses);
   LogicalResult scanBound(const Expr &names, ArrayRef<Expr> exprs, Scope &scope,
-                          Uses &uses);
+                          Uses &uses, bool isReduction = false);
   LogicalResult scanName(const Expr &expr, Scope &scope, Uses &uses);
   LogicalResult scanCall(const Expr &call, Scope &scope, Uses &uses);
   LogicalResult scanRule(StringRef use, unsigned rule, Scope &scope,
@@ -140,7 +148,7 @@ private:
   // Inames.cpp
   LogicalResult parseDomains();
   LogicalResult resolveDomainParameters();
-  isl::Set bindNames(const ParsedSet &parsed);
+  isl::Set bindNames(const isl::Set &named);
   LogicalResult createDomains();
   LogicalResult createAssumptions();
   LogicalResult applySettings();
@@ -151,11 +159,18 @@ private:
   bool inheritFromDomains();
   void findBounds(Instruction &instruction);
 
+  // ReductionDomains.cpp
+  LogicalResult nestReductionDomains();
+  LogicalResult nestReductionDomain(unsigned domain);
+  void findLevels(unsigned domain, SmallVectorImpl<Level> &levels);
+  LogicalResult copyReducedInames(ArrayRef<Value> entangled);
+
   // Instructions.cpp
   LogicalResult createInstructions();
   LogicalResult buildInstructions();
   LogicalResult inferTogether(ArrayRef<unsigned> members,
                               ArrayRef<unsigned> unknown);
+  bool mayBeExact(unsigned variable) const;
   SourceType writtenType(unsigned variable, const Instruction &writer);
   LogicalResult withScopeOf(Instruction &instruction,
                             function_ref<LogicalResult(OpBuilder &)> build);
@@ -173,6 +188,7 @@ private:
 
   // Dependencies.cpp
   LogicalResult select(const Selector &selector, unsigned self, Indices &found);
+  bool isAmbiguous(unsigned reader, unsigned variable);
   LogicalResult addDependencies();
   LogicalResult addNosync();
 

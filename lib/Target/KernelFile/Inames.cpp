@@ -52,8 +52,8 @@ LogicalResult KernelImporter::resolveDomainParameters() {
 }
 
 /// The set, with the kernel's inames and variables in place of their names.
-isl::Set KernelImporter::bindNames(const ParsedSet &parsed) {
-  isl_set *set = parsed.set.copy();
+isl::Set KernelImporter::bindNames(const isl::Set &named) {
+  isl_set *set = named.copy();
   for (int i = 0, e = isl_set_dim(set, isl_dim_param); i < e && set; ++i) {
     const Symbol &symbol =
         symbols.at(isl_set_get_dim_name(set, isl_dim_param, i));
@@ -70,7 +70,9 @@ LogicalResult KernelImporter::createDomains() {
     iname.op = InameOp::create(builder, source.locate(iname.name), iname.name);
   for (Domain &domain : domains) {
     sets.getContext().renewBudget();
-    isl::Set set = bindNames(domain.parsed);
+    isl::Set set = bindNames(domain.parsed.set);
+    for (const isl::Set &conjunct : domain.parsed.conjuncts)
+      domain.conjuncts.push_back(bindNames(conjunct));
     if (domain.inames.empty()) {
       if (isl::isUniverse(set))
         continue;
@@ -112,7 +114,7 @@ LogicalResult KernelImporter::createAssumptions() {
     if (failed(checkParameterTypes()))
       return failure();
     if (!sets.createAssumption(builder, source.locate(text),
-                               bindNames(*parsed)))
+                               bindNames(parsed->set)))
       return error(text) << "the set is too complex for isl's budget";
     if (isl::isEmpty(sets.assumptions()) == isl::Answer::Yes)
       return error(text) << "the assumptions never hold";
@@ -179,15 +181,25 @@ LogicalResult KernelImporter::duplicateIname(Instruction &instruction,
   InameOp op = InameOp::create(declarations, loc, name);
   isl::Set set = sets.domain(domains[home].op);
   isl::Set copied = substitute(sets, set, {inames[*old].op}, {op});
+  SmallVector<isl::Set> conjuncts;
+  for (const isl::Set &conjunct : domains[home].conjuncts)
+    conjuncts.push_back(
+        isl::uses(conjunct, sets.id(inames[*old].op))
+            ? substitute(sets, conjunct, {inames[*old].op}, {op})
+            : conjunct);
   if (domains[home].inames.size() == 1) {
     domains.push_back(Domain(domains[home]));
     home = domains.size() - 1;
     domains[home].inames = {copy};
+    domains[home].conjuncts = conjuncts;
     domains[home].op = sets.createDomain(builder, loc, {op}, copied);
   } else {
     auto values = llvm::to_vector_of<Value>(domains[home].op.getInames());
     values.push_back(op);
     domains[home].inames.push_back(copy);
+    for (const isl::Set &conjunct : conjuncts)
+      if (isl::uses(conjunct, sets.id(op)))
+        domains[home].conjuncts.push_back(conjunct);
     domains[home].op =
         sets.replaceDomain(domains[home].op, values, set & copied);
   }
@@ -198,6 +210,8 @@ LogicalResult KernelImporter::duplicateIname(Instruction &instruction,
   for (Indices *list : {&instruction.within, &instruction.targetInames,
                         &instruction.uses.reduced})
     llvm::replace(*list, *old, copy);
+  for (Indices &nest : instruction.uses.nests)
+    llvm::replace(nest, *old, copy);
   return success();
 }
 

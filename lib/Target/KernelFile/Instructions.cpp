@@ -7,6 +7,8 @@ namespace mlir::loopy::knl {
 
 LogicalResult KernelImporter::createInstructions() {
   inheritInames();
+  if (!syntax.hasWholeDomains && failed(nestReductionDomains()))
+    return failure();
   auto list = [&](ArrayRef<StringRef> words) {
     return words.empty() ? ArrayAttr() : builder.getStrArrayAttr(words);
   };
@@ -133,6 +135,15 @@ static SourceType join(SourceType known, SourceType next) {
                                    : next;
 }
 
+/// Whether nothing outside the kernel's expressions depends on the width of a
+/// variable.
+bool KernelImporter::mayBeExact(unsigned index) const {
+  const Variable &variable = variables[index];
+  VariableOp op = variable.op;
+  return variable.isTemporary && !(variable.isPassed && op.getRank()) &&
+         !op.getAtomic() && !op.getBaseStorage();
+}
+
 /// The type of what `writer` assigns to `variable`, or null if it is not built.
 SourceType KernelImporter::writtenType(unsigned variable,
                                        const Instruction &writer) {
@@ -140,6 +151,13 @@ SourceType KernelImporter::writtenType(unsigned variable,
   for (auto [target, value] : llvm::zip(writer.targets, writer.values))
     if (target == variable)
       type = join(type, value.type);
+  // A scalar that only names a number joins in exact arithmetic as that does.
+  if (type.isWeak && type.isInteger() && !variables[variable].op.getRank() &&
+      variables[variable].writers.size() == 1)
+    type.origin = Origin::Size;
+  if (!type.comesFromSize() || !mayBeExact(variable) ||
+      type.dtype.isUnsignedInteger(64))
+    type.origin = Origin::Data;
   return type;
 }
 
@@ -152,8 +170,7 @@ LogicalResult KernelImporter::inferTogether(ArrayRef<unsigned> members,
   DenseMap<unsigned, Indices> readers;
   bool hasRules = false;
   auto assume = [&](unsigned variable, SourceType type) {
-    variables[variable].op.setDtype(type.dtype);
-    expressions->setWeak(variables[variable].op, type.isWeak);
+    expressions->setInferredType(variables[variable].op, type);
     if (hasRules)
       expressions->forgetRuleVersions();
   };
@@ -208,8 +225,12 @@ LogicalResult KernelImporter::inferTogether(ArrayRef<unsigned> members,
     if (failed(update(instructions[pending.pop_back_val()])))
       return failure();
 
-  for (unsigned variable : unknown)
-    assume(variable, {variables[variable].dtype = types[variable].dtype});
+  for (unsigned variable : unknown) {
+    SourceType type = types[variable];
+    assume(variable, {type.dtype, false,
+                      type.comesFromSize() ? type.origin : Origin::Data});
+    variables[variable].dtype = variables[variable].op.getDtype();
+  }
   for (unsigned member : members)
     if (failed(buildValues(instructions[member])))
       return failure();

@@ -115,6 +115,7 @@ static ParseResult parseVariableAttribute(Parser &parser, StringRef key,
   variable.isInput |= key == "input";
   variable.isOutput |= key == "output";
   variable.isAtomic |= key == "atomic";
+  variable.isAccumulator |= key == "accumulator";
   StringRef word;
   if (key == "order") {
     if (parseChoice(parser, "order", {"C", "F"}, word))
@@ -164,7 +165,7 @@ static ParseResult parseVariables(Parser &parser, Declaration::Kind kind,
   if (kind == Declaration::Kind::Argument)
     keys.append({"input", "output"});
   if (kind == Declaration::Kind::Temporary)
-    keys.append({"space", "base_storage"});
+    keys.append({"space", "base_storage", "accumulator"});
   if (parseBraces(parser, keys, [&](StringRef key) {
         return parseVariableAttribute(parser, key, variable);
       }))
@@ -225,13 +226,14 @@ static ParseResult parseOption(Parser &parser, KernelSyntax &kernel) {
   StringRef name;
   if (parser.parseName(name, "an option"))
     return failure();
-  if (name == "seq_dependencies") {
-    kernel.isSequential = true;
+  if (name == "seq_dependencies" || name == "whole_domains") {
+    (name == "whole_domains" ? kernel.hasWholeDomains : kernel.isSequential) =
+        true;
     return success();
   }
   if (name != "unchecked")
     return reportUnknown(parser.source, "option", name,
-                         {"seq_dependencies", "unchecked"});
+                         {"seq_dependencies", "unchecked", "whole_domains"});
   Names checks;
   if (parseWords(parser, checks))
     return failure();

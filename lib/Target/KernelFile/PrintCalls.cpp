@@ -5,6 +5,7 @@
 #include "LoopyDialect/Dialect/Reductions.h"
 #include "LoopyDialect/Language/Functions.h"
 #include "LoopyDialect/Language/Parser.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace mlir::loopy::knl {
 
@@ -15,7 +16,7 @@ Text ExpressionPrinter::printPower(Operation *op) {
   // An integer exponent would pick another op, so its conversion stays.
   Text sides[] = {
       print(op->getOperand(0), dtype),
-      isMixed || isa<IntegerType>(dtype)
+      isMixed || dtype.isIntOrIndex()
           ? printExactly(exponent, isMixed ? exponent.getType() : dtype)
           : print(exponent, dtype)};
   SourceType type;
@@ -26,14 +27,17 @@ Text ExpressionPrinter::printPower(Operation *op) {
       sides[1] = castTo(std::move(sides[1]), exponent.getType());
     type = promote(sides[0].type, sides[1].type);
   } else {
-    if (sides[1].type.isInteger() && !isa<IntegerType>(dtype))
+    if (sides[1].type.isInteger() && !dtype.isIntOrIndex())
       sides[1] = castTo(std::move(sides[1]), dtype);
     type = unify(sides, dtype, Operator::Power);
+    type.origin = resultOrigin(Operator::Power, type, sides[1].type);
   }
   Text power = {bracketed(sides[0], Precedence::Atom) + "**" +
                     bracketed(sides[1], Precedence::Power),
                 type, Precedence::Power};
-  return type.dtype == dtype ? power : castTo(std::move(power), dtype);
+  return type.dtype == dtype || dtype.isIndex()
+             ? power
+             : castTo(std::move(power), dtype);
 }
 
 static const Function *functionOf(Operation *op) {
@@ -69,12 +73,15 @@ Text ExpressionPrinter::printFunction(Operation *op, Type wanted) {
     return unsupported(op, wanted);
 
   Type i32 = IntegerType::get(op->getContext(), 32);
-  Type dtype = computingType(op, op->getOperand(0), wanted);
+  Type dtype = computingType(op, op->getOperand(0));
   bool scales = function->kind == Kind::Scaling;
   auto arguments =
       llvm::map_to_vector<3>(op->getOperands().drop_back(scales),
                              [&](Value v) { return print(v, dtype); });
   SourceType type = unify(arguments, dtype);
+  if (!type.isInteger())
+    type.isWeak = givesWeakReal(llvm::map_to_vector<3>(
+        arguments, [](const Text &argument) { return argument.type; }));
   if (scales)
     arguments.push_back(
         printExactly(op->getOperand(1), op->getOperand(1).getType()));
@@ -157,7 +164,16 @@ Text ExpressionPrinter::printReduction(Operation *op) {
     head = llvm::formatv("{0}({1}, [{2}]",
                          reduce.getSimul() ? "simul_reduce" : "reduce", kind,
                          printNames(reduce.getInames()));
-  return {head + ", " + joinTexts(items) + ")", {items[0].type.dtype}};
+  Text text = {head + ", " + joinTexts(items) + ")",
+               {items[0].type.dtype, false, items[0].type.origin}};
+  if (!reduce || reduce.getKind() > ReductionKind::Product)
+    return text;
+  // The importer accumulates these in more bits.
+  if (text.type.comesFromSize())
+    text.type.origin = Origin::Exact;
+  return text.type.isNarrow() && !dtype.isIndex()
+             ? castTo(std::move(text), dtype)
+             : text;
 }
 
 std::string ExpressionPrinter::printValues(ValueRange values,
@@ -204,6 +220,7 @@ ExpressionPrinter::RuleVersion ExpressionPrinter::defineRule(RuleOp rule) {
     spellings[parameter] = isValidName(name) && hidden.insert(name).second
                                ? name.str()
                                : names.freshName(toName(name));
+  llvm::SaveAndRestore outside(isInSubscript, false), plain(isWidened, false);
   Text body = printExactly(rule.getValue(), dtypeOf(rule.getValue()));
   std::string definition =
       "(" + printNames(rule.getBody()->getArguments()) + ") := " + body.text;
@@ -225,8 +242,8 @@ Text ExpressionPrinter::printRuleUse(ApplyOp use) {
   SmallVector<Text> arguments;
   for (Value argument : use.getArguments()) {
     Type dtype = parameterType(argument);
-    Text text = printExactly(argument,
-                             dtype.isInteger(64) ? dtype : argument.getType());
+    llvm::SaveAndRestore widened(isWidened, true);
+    Text text = printExactly(argument, argument.getType());
     arguments.push_back(text.type.dtype == dtype ? text : castTo(text, dtype));
   }
   return {version.name + printTags(use.getTagsAttr()) + "(" +

@@ -107,8 +107,10 @@ static SourceType promoteAll(ArrayRef<Text> operands, unsigned strong) {
   return common;
 }
 
-static SourceType unifyIndices(MutableArrayRef<Text> operands) {
-
+SourceType
+ExpressionPrinter::unifyIndices(MutableArrayRef<Text> operands) const {
+  if (SourceType common = promoteAll(operands, 0); common.comesFromSize())
+    return common;
   for (Text &operand : operands) {
     auto type = cast<IntegerType>(operand.type.dtype);
     if (type.isUnsigned() || type.getWidth() < 32)
@@ -122,10 +124,16 @@ static SourceType unifyIndices(MutableArrayRef<Text> operands) {
     if (operand.type.dtype.isInteger(64))
       common.dtype = operand.type.dtype;
   }
-  return common;
+  if (isWidened || operands.size() == 1 || common.dtype.isInteger(64) ||
+      llvm::all_of(operands, [](const Text &t) { return t.isLiteral; }))
+    return common;
+  Type wide = IntegerType::get(common.dtype.getContext(), 64);
+  operands[0] = castTo(std::move(operands[0]), wide);
+  return {wide};
 }
 
-SourceType unify(MutableArrayRef<Text> operands, Type dtype, Operator op) {
+SourceType ExpressionPrinter::unify(MutableArrayRef<Text> operands, Type dtype,
+                                    Operator op) const {
   if (dtype.isIndex())
     return unifyIndices(operands);
   auto fits = [&] {
@@ -135,8 +143,8 @@ SourceType unify(MutableArrayRef<Text> operands, Type dtype, Operator op) {
       return false;
     return llvm::all_of(llvm::seq(1U << operands.size()), [&](unsigned strong) {
       SourceType common = promoteAll(operands, strong);
-      return (op == Operator::None ? common : operandType(op, common)).dtype ==
-             dtype;
+      return (op == Operator::None ? common : operandType(op, common))
+                 .computingType() == dtype;
     });
   };
   for (bool castsAny : {false, true})
@@ -145,7 +153,9 @@ SourceType unify(MutableArrayRef<Text> operands, Type dtype, Operator op) {
                     : operand.type.dtype != dtype && !operand.isLiteral) &&
           !fits())
         operand = castTo(std::move(operand), dtype);
-  return {dtype, promoteAll(operands, 0).isWeak};
+  SourceType common = promoteAll(operands, 0);
+  return {dtype, common.isWeak,
+          isa<IntegerType>(dtype) ? common.origin : Origin::Data};
 }
 
 } // namespace mlir::loopy::knl

@@ -2,6 +2,7 @@
 
 #include "ExpressionPrinter.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
+#include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Language/Parser.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -12,6 +13,16 @@ using namespace arith;
 
 /// The most ops in one statement. A value counts once for each of its uses.
 static constexpr size_t maxPrintedOps = 10'000'000;
+
+/// Stops at a use of a rule with an `index` that comes from 64 bits.
+static WalkResult findWideIndex(ApplyOp use) {
+  for (Value argument : use.getArguments())
+    if (argument.getType().isIndex())
+      for (Operation *op : expressionOps(argument))
+        if (isa<IndexCastOp>(op) && op->getOperand(0).getType().isInteger(64))
+          return WalkResult::interrupt();
+  return WalkResult::advance();
+}
 
 ExpressionPrinter::ExpressionPrinter(KernelOp kernel) : names(kernel) {
   Builder builder(kernel.getContext());
@@ -24,9 +35,13 @@ ExpressionPrinter::ExpressionPrinter(KernelOp kernel) : names(kernel) {
     StringRef name = nameOf(op.getResult(0));
     spellings[op.getResult(0)] =
         isValidName(name) ? name.str() : names.freshName(toName(name));
-    if (isa<InameOp>(op) && inameTypes.lookup(op.getResult(0)).isInteger(64))
+    if (isa<InameOp>(op) &&
+        inameTypes.lookup(op.getResult(0)).dtype.isInteger(64))
       indexParameterType = builder.getI64Type();
   }
+  if (!kernel.getOps<RuleOp>().empty() &&
+      kernel.walk(findWideIndex).wasInterrupted())
+    indexParameterType = builder.getI64Type();
 }
 
 void ExpressionPrinter::refuse(Operation *op, const Twine &what) {
@@ -50,6 +65,7 @@ std::string ExpressionPrinter::printAccess(Value variable,
   std::string text = spell(variable).str() + printTags(tags);
   if (subscripts.empty())
     return text;
+  llvm::SaveAndRestore inside(isInSubscript, true), widened(isWidened, true);
   auto items = llvm::map_to_vector<4>(
       subscripts, [&](Value index) { return print(index, indexType); });
   return text + (isLinear ? "[[" : "[") + joinTexts(items) +
@@ -64,14 +80,12 @@ static Type withSign(Type type, bool isUnsigned) {
                                      : IntegerType::Signless);
 }
 
-Type ExpressionPrinter::computingType(Operation *op, Value value,
-                                      Type wanted) const {
+Type ExpressionPrinter::computingType(Operation *op, Value value) const {
   bool isUnsigned =
       isa<DivUIOp, RemUIOp, ShRUIOp, CeilDivUIOp, MinUIOp, MaxUIOp>(op);
   if (value.getType().isIndex())
     return isUnsigned ? withSign(IntegerType::get(op->getContext(), 64), true)
-           : wanted.isInteger(64) ? signless(wanted)
-                                  : indexType;
+                      : indexType;
   if (isUnsigned || isa<FloorDivSIOp, ModOp, ShRSIOp, CeilDivSIOp, DivSIOp,
                         RemSIOp, MinSIOp, MaxSIOp, math::AbsIOp>(op))
     return withSign(value.getType(), isUnsigned);
@@ -80,9 +94,13 @@ Type ExpressionPrinter::computingType(Operation *op, Value value,
 
 Text ExpressionPrinter::print(Value value, Type wanted) {
   llvm::SaveAndRestore deeper(depth, depth + 1);
+  llvm::SaveAndRestore widened(isWidened,
+                               isWidened && value.getType().isIndex());
   Operation *op = value.getDefiningOp();
   if (!op)
-    return {spellings.at(value), {parameterType(value), true}};
+    return {spellings.at(value),
+            {parameterType(value), true,
+             value.getType().isIndex() ? Origin::Size : Origin::Data}};
   if (depth > 2 * maxNesting || ++printedOps > maxPrintedOps)
     refuse(op, "an expression this large or this deep");
   return isRefused ? unsupported(op, wanted) : printOp(value, wanted);
@@ -92,7 +110,7 @@ Text ExpressionPrinter::printExactly(Value value, Type dtype) {
   Text text = print(value, dtype);
   if (dtype.isIndex())
     unify(text, dtype);
-  else if (text.type.dtype != dtype)
+  else if (text.type.dtype != dtype || text.type.isExact())
     return castTo(std::move(text), dtype);
   return text;
 }
@@ -124,11 +142,11 @@ Text ExpressionPrinter::printOp(Value value, Type wanted) {
   Operation *op = value.getDefiningOp();
   Type type = value.getType();
   if (isa<InameOp>(op))
-    return {spell(value).str(), {inameTypes.lookup(value)}};
+    return {spell(value).str(), inameTypes.lookup(value)};
   if (auto load = dyn_cast<LoadOp>(op))
     return {printAccess(load.getVariable(), load.getIndices(), load.getLinear(),
                         load.getTagsAttr()),
-            {load.getVariableOp().getDtype()}};
+            typeOfLoad(load.getVariableOp())};
   if (isa<ConstantOp, complex::ConstantOp>(op))
     return printLiteral(op->getAttr("value"),
                         signless(wanted) == type ? wanted : type);
@@ -136,14 +154,12 @@ Text ExpressionPrinter::printOp(Value value, Type wanted) {
     return std::move(*source);
   if (auto select = dyn_cast<SelectOp>(op))
     return printChoice(select.getCondition(), select.getTrueValue(),
-                       select.getFalseValue(),
-                       computingType(op, value, wanted));
+                       select.getFalseValue(), computingType(op, value));
   if (auto choice = dyn_cast<scf::IfOp>(op)) {
     unsigned position = cast<OpResult>(value).getResultNumber();
-    return printChoice(choice.getCondition(),
-                       choice.thenYield().getOperand(position),
-                       choice.elseYield().getOperand(position),
-                       computingType(op, value, wanted));
+    return printChoice(
+        choice.getCondition(), choice.thenYield().getOperand(position),
+        choice.elseYield().getOperand(position), computingType(op, value));
   }
   if (isa<CmpIOp, CmpFOp, complex::EqualOp, complex::NotEqualOp>(op))
     return printComparison(op);
@@ -164,9 +180,15 @@ Text ExpressionPrinter::printOp(Value value, Type wanted) {
   if (type == boolType && !isa<XOrIOp>(op))
     return unsupported(op, wanted);
   if (!isNegation(op))
-    return printChain(op, wanted);
+    return printChain(op);
   Text operand =
-      printExactly(op->getOperands().back(), computingType(op, value, wanted));
+      printExactly(op->getOperands().back(), computingType(op, value));
+  if (type.isIndex() && !isWidened && !operand.type.comesFromSize() &&
+      !operand.isLiteral && !operand.type.dtype.isInteger(64))
+    operand =
+        castTo(std::move(operand), IntegerType::get(op->getContext(), 64));
+  operand.type.origin =
+      resultOrigin(Operator::Negate, operand.type, operand.type);
   return {"-" + bracketed(operand, Precedence::Power), operand.type,
           Precedence::Unary, operand.isLiteral};
 }
@@ -200,15 +222,21 @@ std::optional<Text> ExpressionPrinter::printConversion(Operation *op,
            FPToSIOp, FPToUIOp, IndexCastOp, IndexCastUIOp>(op))
     return std::nullopt;
   Value operand = op->getOperand(0);
+  if (auto step = operand.getDefiningOp<IndexCastOp>();
+      step && step.getType().isInteger(64) && isa<SIToFPOp>(op))
+    operand = step.getIn();
   Type from = operand.getType();
   bool isSigned = isa<ExtSIOp, SIToFPOp, IndexCastOp>(op);
   if (to == boolType || (from == boolType && isSigned))
     return unsupported(op, wanted);
   if (from.isIndex())
-    return printExactly(operand, to.isInteger(64) ? to : from);
+    return printExactly(operand, from);
   Text text =
       printExactly(operand, isa<TruncIOp>(op) ? dtypeOf(operand)
                                               : withSign(from, !isSigned));
+  if (isWidened && from.isInteger(32) && isSigned &&
+      text.precedence < Precedence::Atom && !text.isLiteral)
+    return castTo(std::move(text), from);
   if (isa<FPToSIOp, FPToUIOp>(op))
     return castTo(std::move(text), withSign(to, isa<FPToUIOp>(op)));
   // A literal would be rounded only once, and a choice of literals too.
@@ -218,13 +246,13 @@ std::optional<Text> ExpressionPrinter::printConversion(Operation *op,
 }
 
 /// Follows the left operands without recursion, since a sum may be long.
-Text ExpressionPrinter::printChain(Operation *root, Type wanted) {
-  Type dtype = computingType(root, root->getResult(0), wanted);
+Text ExpressionPrinter::printChain(Operation *root) {
+  Type dtype = computingType(root, root->getResult(0));
   SmallVector<Operation *> spine = {root};
   while (Operation *next = spine.back()->getOperand(0).getDefiningOp()) {
     if (operatorOf(next) == Operator::None || isNegation(next) ||
         (dtype == boolType && !isa<XOrIOp>(next)) ||
-        computingType(next, next->getResult(0), wanted) != dtype)
+        computingType(next, next->getResult(0)) != dtype)
       break;
     spine.push_back(next);
   }
@@ -235,10 +263,14 @@ Text ExpressionPrinter::printChain(Operation *root, Type wanted) {
     Precedence level = precedenceOf(infix);
     Text sides[] = {std::move(total), print(op->getOperand(1), dtype)};
     SourceType type = unify(sides, dtype, infix);
+    type.origin = resultOrigin(infix, type, sides[1].type);
     total = {bracketed(std::move(sides[0]), level), type, level};
     total.text +=
         infix == Operator::Multiply ? "*" : " " + spellingOf(infix).str() + " ";
     total.text += bracketed(std::move(sides[1]), tighter(level));
+    if (isInSubscript && type.isInteger() && type.isNarrow() &&
+        !dtype.isIndex())
+      total = castTo(std::move(total), dtype);
   }
   return total;
 }

@@ -38,6 +38,8 @@ private:
   isl::Set universe() const {
     return own(isl_set_universe(isl_space_unit(context)));
   }
+  /// Records `set` as one conjunct, in place of those from `first` on.
+  isl::Set asConjunct(const isl::Set &set, size_t first = SIZE_MAX);
   isl::Id idOf(StringRef name, bool isExistential) const;
   isl::PwAff valueOf(const isl::Id &id) const;
   isl::PwAff lookUp(StringRef name);
@@ -138,6 +140,11 @@ bool SetParser::isTooDeep() {
   return hasFailed;
 }
 
+isl::Set SetParser::asConjunct(const isl::Set &set, size_t first) {
+  result.conjuncts.truncate(std::min(first, result.conjuncts.size()));
+  return result.conjuncts.emplace_back(set);
+}
+
 isl::Id SetParser::idOf(StringRef name, bool isExistential) const {
   return own(
       isl_id_alloc(context, name.str().c_str(),
@@ -172,7 +179,7 @@ FailureOr<ParsedSet> SetParser::parse(bool allowsBare) {
     expect("{");
     result.set = parseDisjunct(true);
     while (takeIf(";") && !token.is("}"))
-      result.set = result.set | parseDisjunct(false);
+      result.set = asConjunct(result.set | parseDisjunct(false), 0);
     expect("}");
   }
   if (!token.is(Token::Kind::End))
@@ -215,7 +222,8 @@ isl::Set SetParser::parseTuple(bool isFirst) {
     if (takeIf("=")) {
       isl::PwAff least = parseSum();
       isl::PwAff most = takeIf(":") ? parseSum() : least;
-      set = set & isl::le(least, valueOf(id)) & isl::le(valueOf(id), most);
+      set = set & asConjunct(isl::le(least, valueOf(id)) &
+                             isl::le(valueOf(id), most));
     }
     scope.emplace_back(name, id);
     if (!takeIf(","))
@@ -226,14 +234,17 @@ isl::Set SetParser::parseTuple(bool isFirst) {
 }
 
 isl::Set SetParser::parseFormula() {
+  size_t first = result.conjuncts.size();
   auto parseDisjunction = [&] {
     isl::Set set = parseConjunction();
     while (takeIf("or") || takeIf("||") || takeIf("|") || takeIf("\\/"))
-      set = set | parseConjunction();
+      set = asConjunct(set | parseConjunction(), first);
     return set;
   };
   isl::Set set = parseDisjunction();
-  return takeIf("implies") ? (universe() - set) | parseDisjunction() : set;
+  return takeIf("implies")
+             ? asConjunct((universe() - set) | parseDisjunction(), first)
+             : set;
 }
 
 isl::Set SetParser::parseConjunction() {
@@ -247,14 +258,15 @@ isl::Set SetParser::parseLiteral() {
   llvm::SaveAndRestore deeper(depth, depth + 1);
   if (isTooDeep())
     return {};
+  size_t first = result.conjuncts.size();
   if (takeIf("not") || takeIf("!"))
-    return universe() - parseLiteral();
+    return asConjunct(universe() - parseLiteral(), first);
   if (takeKeyword("true"))
     return universe();
   if (takeKeyword("false"))
-    return universe() - universe();
+    return asConjunct(universe() - universe());
   if (takeKeyword("exists"))
-    return parseExists();
+    return asConjunct(parseExists(), first);
   if (!token.is("(") || !bracketHoldsFormula())
     return parseComparisons();
   take();
@@ -326,7 +338,7 @@ isl::Set SetParser::parseComparisons() {
     SmallVector<isl::PwAff, 2> right = parseSums();
     for (const isl::PwAff &a : left)
       for (const isl::PwAff &b : right)
-        set = set & compare(op, a, b);
+        set = set & asConjunct(compare(op, a, b));
     left = std::move(right);
   }
   return set;

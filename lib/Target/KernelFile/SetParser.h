@@ -12,6 +12,9 @@ namespace mlir::loopy::knl {
 struct ParsedSet {
   /// Has no dimensions: each name is an isl parameter of that name.
   isl::Set set;
+  /// The parts of the text that `and` and chains join. `set` is their
+  /// intersection.
+  SmallVector<isl::Set> conjuncts;
   Names inames;
   /// Those listed before `->`, and then those found in the constraints.
   Names parameters;

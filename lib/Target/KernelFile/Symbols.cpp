@@ -117,7 +117,8 @@ LogicalResult KernelImporter::scanAll(ArrayRef<Expr> exprs, Scope &scope,
 
 /// Scans `exprs` inside a reduction or a sweep over `names`.
 LogicalResult KernelImporter::scanBound(const Expr &names, ArrayRef<Expr> exprs,
-                                        Scope &scope, Uses &uses) {
+                                        Scope &scope, Uses &uses,
+                                        bool isReduction) {
   for (const Expr &name : names.asList()) {
     if (!name.is(Kind::Name))
       return error(name.text) << "expected an iname";
@@ -127,6 +128,8 @@ LogicalResult KernelImporter::scanBound(const Expr &names, ArrayRef<Expr> exprs,
     scope.bound.push_back(*iname);
     uses.reduced.push_back(*iname);
   }
+  if (isReduction)
+    uses.nests.push_back(scope.bound);
   LogicalResult result = scanAll(exprs, scope, uses);
   scope.bound.pop_back_n(names.asList().size());
   return result;
@@ -198,7 +201,8 @@ LogicalResult KernelImporter::scanCall(const Expr &call, Scope &scope,
     return scanAll(call.operands, scope, uses);
   if (reduction->isAcrossGroup)
     return scanAll(reduction->operands, scope, uses);
-  return scanBound(*reduction->over, reduction->operands, scope, uses);
+  return scanBound(*reduction->over, reduction->operands, scope, uses,
+                   /*isReduction=*/true);
 }
 
 LogicalResult KernelImporter::scanRule(StringRef use, unsigned rule,
@@ -219,6 +223,12 @@ LogicalResult KernelImporter::scanRule(StringRef use, unsigned rule,
   uses.isCollective |= ruleUses[rule]->isCollective;
   uses.reads.append(ruleUses[rule]->reads);
   uses.reduced.append(ruleUses[rule]->reduced);
+  for (Indices nest : ruleUses[rule]->nests) {
+    nest.append(scope.bound);
+    sortUnique(nest);
+    if (!llvm::is_contained(uses.nests, nest))
+      uses.nests.push_back(nest);
+  }
   for (unsigned iname : ruleUses[rule]->inames)
     if (!llvm::is_contained(scope.bound, iname))
       uses.inames.push_back(iname);
@@ -310,8 +320,10 @@ LogicalResult KernelImporter::scanStatement(Instruction &instruction) {
   } while (llvm::any_of(instruction.uses.doubtful, isLoop));
 
   unsigned position = &instruction - instructions.data();
-  for (unsigned read : instruction.uses.reads)
+  for (unsigned read : instruction.uses.reads) {
     variables[read].isRead = true;
+    variables[read].isPassed |= bool(instruction.callee);
+  }
   for (unsigned target : instruction.targets)
     if (Indices &writers = variables[target].writers;
         writers.empty() || writers.back() != position)

@@ -2,6 +2,7 @@
 
 #include "Importer.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
+#include "LoopyDialect/Dialect/Reductions.h"
 
 namespace mlir::loopy::knl {
 
@@ -246,6 +247,8 @@ LogicalResult KernelImporter::setLayout(Variable &variable) {
              << "' whose extent is '?' must be the slowest in memory";
     op.setAtomic(declared->isAtomic);
     op.setSpace(declared->space);
+    if (declared->isAccumulator)
+      op->setDiscardableAttr(accumulatorMark, builder.getUnitAttr());
     if (!declared->baseStorage.empty())
       op.setBaseStorage(declared->baseStorage);
     if (!declared->axisNames.empty())

@@ -78,6 +78,11 @@ FailureOr<DeviceCode> compileForCuda(ModuleOp module,
   // The driver compiles the PTX for chips that this does not suit.
   const DeviceCode::Image &ptx = code->images.front();
   Workspace workspace(getFirstLocation(module));
+  // It does so too for a chip that is too old or too new for this toolkit.
+  workspace.run({assembler, "--help"});
+  FailureOr<std::string> help = workspace.read("log");
+  if (succeeded(help) && !StringRef(*help).contains("'" + ptx.name + "'"))
+    return code;
   workspace.run({assembler, "-arch=" + ptx.name,
                  workspace.write("kernels.ptx", ptx.bytes), "-o",
                  workspace.getPath("kernels.cubin")});

@@ -34,6 +34,7 @@ FailureOr<DeviceCode> compileForVulkan(ModuleOp module,
   };
   SPIRVOptions variant;
   variant.fastMath = options.fastMath;
+  variant.noFma = options.noFma;
   variant.tablesInBuffer = true;
   for (bool native : {true, false}) {
     if (native && !addsFloatsAtomically(module))
@@ -63,6 +64,7 @@ LogicalResult emitSPIRV(ModuleOp module, const TargetOptions &options,
   };
   SPIRVOptions variant;
   variant.fastMath = options.fastMath;
+  variant.noFma = options.noFma;
   if (options.target == "opencl" ||
       llvm::any_of(module.getOps<spirv::ModuleOp>(), isForOpenCL))
     variant.environment = SPIRVEnvironment::OpenCL;

@@ -2,6 +2,7 @@
 
 #include "Arithmetic.h"
 
+#include "LoopyDialect/Conversion/Lowering.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -216,6 +217,10 @@ Expr Translator::translateComparison(arith::CmpFPredicate predicate) {
 
 std::optional<Expr> Translator::translateFloat() {
   Type computedType = getComputedType();
+  if (name == "mulf" && language.is(SourceLanguage::CUDA) &&
+      language.roundsProducts() && !mayFuse(op))
+    return asFloatResult(
+        makeCall(type.isF64() ? "__dmul_rn" : "__fmul_rn", getAllSigned()));
   if (StringRef symbol = getSymbol(name); !symbol.empty())
     return asFloatResult(makeBinary(getSigned(0), symbol, getSigned(1)));
   if (name == "negf")

@@ -7,7 +7,10 @@
 #include "Faults.h"
 #include "GpuEmitters.h"
 #include "Prepare.h"
+#include "Products.h"
 
+#include "LoopyDialect/Conversion/GPUCommon.h"
+#include "LoopyDialect/Conversion/Lowering.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -65,6 +68,8 @@ static LogicalResult emitKernels(ModuleOp module, Language &language,
     for (auto kernel : device.getOps<gpu::GPUFuncOp>()) {
       if (failed(checkFunction(kernel)))
         return failure();
+      if (language.is(SourceLanguage::CUDA) && !language.flushesDenormals())
+        keepSubnormalSums(kernel);
       legalizeAtomics(kernel, language);
       tidyFunction(kernel);
       code.separate();
@@ -93,6 +98,9 @@ LogicalResult emitSource(ModuleOp module, const SourceOptions &options,
   legalizeKernelNames(module);
   legalizeHostNames(module);
   prepareFaults(module, language);
+  if (options.noFma)
+    forbidFusing(module);
+  keepProductsRounded(module, language);
   Code code, outline;
   if (hasKernels && failed(emitKernels(module, language, code)))
     return failure();

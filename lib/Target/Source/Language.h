@@ -56,6 +56,10 @@ public:
 
   bool flushesDenormals() const { return options.flushDenormals; }
 
+  /// From now on, the compiler may not fuse a product of its own accord.
+  void roundProducts() { isRounding = true; }
+  bool roundsProducts() const { return isRounding; }
+
   StringRef getIntegerType(unsigned width, bool isUnsigned) const;
   /// Returns the type of a variable that holds a `type` in exact form.
   StringRef getValueType(Type type);
@@ -106,7 +110,10 @@ private:
   std::string expandHelper(StringRef text, StringRef name, Type type,
                            Space space);
 
+  void printRoundingPragma(raw_ostream &os) const;
+
   SourceOptions options;
+  bool isRounding = false;
   std::set<std::string> extensions;
   llvm::StringSet<> helperNames;
   Code helpers;

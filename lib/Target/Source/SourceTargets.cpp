@@ -8,6 +8,7 @@
 
 #include "LoopyDialect/Conversion/GPUCommon.h"
 #include "LoopyDialect/Conversion/GPUToSPIRV.h"
+#include "LoopyDialect/Conversion/Lowering.h"
 #include "LoopyDialect/Dialect/Diagnostics.h"
 
 namespace mlir::loopy {
@@ -17,7 +18,8 @@ using namespace source;
 template <SourceLanguage Language, bool Offload = false>
 static LogicalResult emitText(ModuleOp module, const TargetOptions &options,
                               raw_ostream &os) {
-  SourceOptions source = {Language, Offload, options.flushDenormals};
+  SourceOptions source = {Language, Offload, options.flushDenormals,
+                          options.noFma};
   return failure(failed(lowerForSource(module, source)) ||
                  failed(emitSource(module, source, os)));
 }
@@ -25,7 +27,8 @@ static LogicalResult emitText(ModuleOp module, const TargetOptions &options,
 template <SourceLanguage Language, bool Offload = false>
 static FailureOr<DeviceCode> compileForHost(ModuleOp module,
                                             const TargetOptions &options) {
-  SourceOptions source = {Language, Offload, options.flushDenormals};
+  SourceOptions source = {Language, Offload, options.flushDenormals,
+                          options.noFma};
   if (failed(lowerForSource(module, source)))
     return failure();
   FailureOr<DeviceCode> code = compileHostObject(module, source, options);
@@ -48,6 +51,8 @@ static FailureOr<DeviceCode> compileForOpenCL(ModuleOp module,
                                               const TargetOptions &options) {
   if (failed(lowerForSource(module, {SourceLanguage::OpenCL})))
     return failure();
+  if (options.noFma)
+    forbidFusing(module);
   // The launches, the source and the binary have to agree on the names.
   legalizeKernelNames(module);
   DeviceCode code;

@@ -148,12 +148,24 @@ Realizer::Variables Realizer::accumulate(ReduceOp reduce, ValueRange outer,
     accumulators.push_back(
         additions.addTemporary(loc, "acc_" + joinedNames(reduce.getInames()),
                                dtype, AddressSpace::Private));
+  if (reduce.getKind() == ReductionKind::Sum && mayStall(dtypes[0]))
+    accumulators[0]->setDiscardableAttr(accumulatorMark,
+                                        UnitAttr::get(loc.getContext()));
 
+  // No variable is an `index`, but the arithmetic on one stays so.
+  SmallVector<Type> stored = llvm::map_to_vector(dtypes, signless),
+                    computed = stored;
+  computed[0] = reduce.getResult(0).getType();
   InstructionOp init = addInit(reduce, outer, inames);
   auto builder = OpBuilder::atBlockEnd(init.getBody());
+  auto as = [&](ArrayRef<Type> types, SmallVector<Value> values) {
+    for (auto [value, type] : llvm::zip(values, types))
+      value = convert(builder, loc, value, value.getType(), type);
+    return values;
+  };
   storeAll(builder, loc,
-           buildNeutral(builder, loc, reduce.getKind(), reduce.getIsUnsigned(),
-                        llvm::map_to_vector(dtypes, signless)),
+           as(stored, buildNeutral(builder, loc, reduce.getKind(),
+                                   reduce.getIsUnsigned(), computed)),
            accumulators);
 
   InstructionOp update = addPart(reduce, "update", concatenate(outer, inames));
@@ -161,11 +173,11 @@ Realizer::Variables Realizer::accumulate(ReduceOp reduce, ValueRange outer,
       concatenate(current.getAfter(), init.getResult()));
   inheritConditions(update, reduce);
   builder.setInsertionPointToEnd(update.getBody());
-  SmallVector<Value> next = operands(builder);
+  SmallVector<Value> next = as(computed, operands(builder));
+  SmallVector<Value> old = as(computed, loadAll(builder, loc, accumulators));
   storeAll(builder, loc,
-           buildCombination(builder, loc, reduce.getKind(),
-                            reduce.getIsUnsigned(),
-                            loadAll(builder, loc, accumulators), next),
+           as(stored, buildCombination(builder, loc, reduce.getKind(),
+                                       reduce.getIsUnsigned(), old, next)),
            accumulators);
   dependOnProducers(update);
   for (VariableOp accumulator : accumulators)
@@ -304,9 +316,6 @@ LogicalResult Realizer::realize(ReduceOp reduce) {
       values.push_back(buildIndexKey(builder, loc, values[1]));
     else if (values.size() < dtypes.size())
       llvm::append_range(values, reduce.getInames());
-    for (auto [value, dtype] : llvm::zip(values, dtypes))
-      if (value.getType().isIndex())
-        value = convert(builder, loc, value, value.getType(), signless(dtype));
     return values;
   };
   FailureOr<Variables> totals =

@@ -55,6 +55,9 @@ class ExpressionWriter:
         self.callables, self.kernel, self.callees = unit.callables_table, kernel, callees
         self.names = {*kernel.arg_dict, *kernel.temporary_variables, *kernel.all_inames()}
         self.used: set[str] = set()
+        #: What has been named since this was last emptied.
+        self.recent: set[str] = set()
+        self.has_reductions = False
         self.rules: list[str] = []
         self.externals: dict[str, str] = {}
         self.parameters: Collection[str] = ()
@@ -107,6 +110,7 @@ class ExpressionWriter:
             self.rules.append(name)
         if name not in self.parameters:
             self.used.add(name)
+            self.recent.add(name)
         return name if type(node) is p.Variable else "$".join([name, *string_tags(getattr(node, "tags", ()))])
 
     def _variable(self, node: Any) -> Written:
@@ -173,6 +177,7 @@ class ExpressionWriter:
     def _reduction(self, node: Any) -> Written:
         if not node.inames:
             return self._visit(node.expr)
+        self.has_reductions = True
         operands = self.write_all(node.expr if isinstance(node.expr, tuple) else [node.expr])
         return (f"{'simul_reduce' if node.allow_simultaneous else 'reduce'}("
                 f"{functions.reduction_name(node.operation)}, [{', '.join(node.inames)}], {operands})"), Level.ATOM

@@ -56,6 +56,9 @@ class KernelWriter:
         self.kernel = kernel = unit.callables_table[name].subkernel
         self.expressions = ExpressionWriter(unit, kernel, callees)
         self.ids = _tidy_names(instruction.id for instruction in kernel.instructions)
+        self.rows = {instruction.id: row for row, instruction in enumerate(kernel.instructions)}
+        self.writers = kernel.writer_map()
+        self.rule_names: dict[str, set[str]] = {}
         self.groups = _tidy_names(group for instruction in kernel.instructions
                                   for group in instruction.groups | instruction.conflicts_with_groups)
         #: Loops that nothing else orders nest as their inames stand in the domains.
@@ -102,6 +105,8 @@ class KernelWriter:
                 yield f"priority {', '.join(inames)}"
 
     def _options(self, has_unknown_extents: bool) -> Iterator[str]:
+        if self.expressions.has_reductions:
+            yield "option whole_domains"
         options = self.kernel.options
         checks = {"bounds": options.enforce_array_accesses_within_bounds is True and not has_unknown_extents,
                   "order": options.enforce_variable_access_ordered is True,
@@ -117,7 +122,8 @@ class KernelWriter:
             return f"{check_name(rule.name)}({', '.join(map(check_name, rule.arguments))}) := {body}"
 
     def _instruction(self, instruction: Any) -> str:
-        attributes = list(self._attributes(instruction))
+        self.expressions.recent = set()
+        attributes: list[str] = []
         if isinstance(instruction, MultiAssignmentBase):
             targets, value = self._sides(instruction)
             text = (f"{self.expressions.write_all(targets)} = " if targets else "") + self.expressions.write(value)
@@ -134,7 +140,7 @@ class KernelWriter:
                                    "an external function")
         else:
             raise UnsupportedError(f"a {type(instruction).__name__} has no equivalent")
-        return f"{text} {{{', '.join(attributes)}}}"
+        return f"{text} {{{', '.join([*self._attributes(instruction), *attributes])}}}"
 
     def _sides(self, instruction: Any) -> tuple[Any, Any]:
         """A call from Fortran has no left side, and passes its results as arguments."""
@@ -158,17 +164,39 @@ class KernelWriter:
             pairs |= {(writer, "any") for writer in self.kernel.writer_map().get(temporary.name, ())}
         return pairs
 
+    def _through_rules(self, names: set[str]) -> set[str]:
+        found = set(names)
+        for rule in sorted(names & self.kernel.substitutions.keys()):
+            if rule not in self.rule_names:
+                self.expressions.recent = self.rule_names[rule] = set()
+                self._rule(self.kernel.substitutions[rule])
+                self.rule_names[rule] = self._through_rules(self.rule_names[rule])
+            found |= self.rule_names[rule]
+        self.expressions.recent = set()
+        return found
+
+    def _later_writers(self, instruction: Any) -> set[str]:
+        """The only writers of the arguments just read, where they stand below. Python loopy runs them first."""
+        if instruction.depends_on_is_final:
+            return set()
+        only = {writer for name in self._through_rules(self.expressions.recent)
+                if name in self.kernel.arg_dict and len(self.writers.get(name, ())) == 1
+                for writer in self.writers[name]}
+        return {writer for writer in only - instruction.depends_on if self.rows[writer] > self.rows[instruction.id]
+                and instruction.id not in self.kernel.recursive_insn_dep_map()[writer]}
+
     def _attributes(self, instruction: Any) -> Iterator[str]:
         if any(getattr(order, "instances_rel", None) is not None for order in instruction.happens_after.values()):
             raise UnsupportedError("a dependency between chosen instances (instances_rel) has no equivalent")
         yield f"id={self.ids[instruction.id]}"
         yield f"inames={':'.join(sorted(instruction.within_inames, key=lambda iname: self.places.get(iname, 0)))}"
-        after = sorted(self.ids[other] for other in instruction.depends_on if other in self.ids)
-        if after or instruction.depends_on_is_final:
-            yield f"dep={'*' if instruction.depends_on_is_final else ''}{':'.join(after)}"
         # A condition that reads no array may be what keeps the others within bounds.
         conditions = sorted((self.expressions.write(test, Level.OR) for test in instruction.predicates),
                             key=lambda text: (text.count("["), text))
+        after = sorted(self.ids[other] for other in instruction.depends_on | self._later_writers(instruction)
+                       if other in self.ids)
+        if after or instruction.depends_on_is_final:
+            yield f"dep={'*' if instruction.depends_on_is_final else ''}{':'.join(after)}"
         lists = {"if": conditions, "tags": string_tags(instruction.tags),
                  "nosync": sorted(f"{self.ids[other]}@{scope}" for other, scope in self._unsynchronized(instruction)
                                   if other in self.ids),

@@ -211,7 +211,8 @@ class KernelDrawer:
         operand = operand if kind == "sum" else real(operand)
         if kind == "product":
             operand = binary("-", binary("*", binary("%", Expr("cast", "int32", (operand,)), 2), 2), 1)
-        return Expr("reduce", operand.dtype, (operand,), kind, loop)
+        widened = {"int8": "int32", "int16": "int32", "uint8": "uint32"} if kind == "sum" else {}
+        return Expr("reduce", widened.get(operand.dtype, operand.dtype), (operand,), kind, loop)
 
     def value(self, loops):
         if len(loops) >= 3 or not self.chance(0.3):

@@ -250,6 +250,7 @@ def block_text(header, nodes, variables):
     is_function = header.startswith("function")
     if not is_function:
         lines += ["arg n, m: int32", "assume n >= 0 and m >= 0"]
+    lines.append("option whole_domains")
     for key, variable in variables.items():
         if key in used or is_function:
             shape = f"[{', '.join(map(extent_text, variable.shape))}]" if variable.shape else ""

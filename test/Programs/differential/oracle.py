@@ -164,6 +164,8 @@ class Interpreter:
             self.names[expr.loop.name] = value
             self.runs[id(expr)] += 1
             total = convert(REDUCTIONS[expr.name](total, self.evaluate(expr.args[0])), expr.dtype)
+        if total in (low, high) and expr.dtype == "int32" and expr.args[0].op not in ("load", "name", "cast"):
+            raise NoSingleAnswer  # arithmetic on inames has a wider neutral element
         return total if total in (-math.inf, math.inf) else convert(total, expr.dtype)
 
     def reduce_in_order(self, expr):

@@ -41,6 +41,7 @@ expect(run(SPREAD, [GRID.format(iname) for iname in "ijk"], target, x=x), y=(x +
 ROWS = """
 kernel rows
   domain {[i, k]: 0 <= i < 3 and 0 <= k < n}
+  assume n >= 1
   arg x: int32[3, n]
 begin
   for i
