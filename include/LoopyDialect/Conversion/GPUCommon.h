@@ -26,8 +26,8 @@ using LaunchTable =
     llvm::MapVector<gpu::GPUFuncOp, SmallVector<gpu::LaunchFuncOp>>;
 LaunchTable findLaunches(ModuleOp module);
 
-/// Makes device functions use 32-bit indices, and tells the alignment of their
-/// accesses, and drops the blocks of its register tiles' sums. Where that
+/// Makes device functions use 32-bit indices, tells the alignment of their
+/// accesses, and drops the blocks of their register tiles' sums. Where that
 /// depends on the arguments, the host tests them and otherwise launches an
 /// unchanged copy, `NAME_general`.
 void specializeLaunches(ModuleOp module);
@@ -50,9 +50,9 @@ void keepSubnormalSums(gpu::GPUFuncOp function);
 LogicalResult checkGroupSizes(ModuleOp module, int64_t maxItems,
                               StringRef chip);
 
-/// Moves the contents of all `gpu.module`s into the first one, and gives that,
-/// or null if there is none. Functions get names that assemblers accept.
-gpu::GPUModuleOp mergeDeviceModules(ModuleOp module);
+/// Moves the contents of all `gpu.module`s into the first one. Functions get
+/// names that assemblers accept.
+void mergeDeviceModules(ModuleOp module);
 
 /// Replaces 64-bit shuffles by pairs of 32-bit ones.
 LogicalResult narrowShuffles(gpu::GPUModuleOp device);

@@ -78,6 +78,7 @@ public:
   /// `atomicScope`, since only barriers and launches order a kernel's memory.
   LogicalResult translate(Operation *source, StringRef atomicScope = "");
 
+  Location getLoc() const { return loc; }
   llvm::Module &getModule() { return *module; }
 
   /// Copies in what the module needs from a bitcode file.

@@ -66,10 +66,10 @@ static std::string chooseName(Operation *symbol, llvm::StringSet<> &taken) {
   return name;
 }
 
-gpu::GPUModuleOp mergeDeviceModules(ModuleOp module) {
+void mergeDeviceModules(ModuleOp module) {
   auto devices = llvm::to_vector(module.getOps<gpu::GPUModuleOp>());
   if (devices.empty())
-    return {};
+    return;
   gpu::GPUModuleOp merged = devices.front();
   llvm::StringSet<> taken;
   DenseMap<Attribute, SymbolRefAttr> launchTargets;
@@ -100,7 +100,6 @@ gpu::GPUModuleOp mergeDeviceModules(ModuleOp module) {
     if (SymbolRefAttr target = launchTargets.lookup(launch.getKernel()))
       launch.setKernelAttr(target);
   });
-  return merged;
 }
 
 LogicalResult narrowShuffles(gpu::GPUModuleOp device) {

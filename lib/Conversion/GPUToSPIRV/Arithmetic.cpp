@@ -1,7 +1,6 @@
 // Brings scalar arithmetic into the form that upstream's patterns convert.
 
 #include "Stages.h"
-#include "Term.h"
 
 #include "LoopyDialect/Conversion/Lowering.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -167,11 +166,11 @@ static void expandProductWithZero(arith::MulFOp op) {
                   .getValue());
 }
 
-void expandArithmetic(Translation &translation) {
-  RewritePatternSet patterns(translation.module.getContext());
+void expandArithmetic(spirv::ModuleOp module, Translation &translation) {
+  RewritePatternSet patterns(module.getContext());
   arith::populateExpandBFloat16Patterns(patterns);
-  walkAndApplyPatterns(translation.module, std::move(patterns));
-  translation.module.walk([&](Operation *op) {
+  walkAndApplyPatterns(module, std::move(patterns));
+  module.walk([&](Operation *op) {
     if (isa<arith::CmpFOp>(op) && translation.isVulkan())
       expandOrderTest(cast<arith::CmpFOp>(op));
     else if (isa<arith::MinSIOp, arith::MaxSIOp>(op) && translation.isVulkan())

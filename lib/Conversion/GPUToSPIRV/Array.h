@@ -4,7 +4,6 @@
 #define LOOPYDIALECT_CONVERSION_GPUTOSPIRV_ARRAY_H
 
 #include "Stages.h"
-#include "Term.h"
 
 namespace mlir::loopy::shader {
 

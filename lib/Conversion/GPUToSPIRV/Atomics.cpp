@@ -150,7 +150,7 @@ Term convertAtomic(ImplicitLocOpBuilder &b, memref::GenericAtomicRMWOp op,
   };
   Term first = array.loadFrom(b, word.pointer);
   Term pending(b, arith::ConstantOp::create(b, b.getBoolAttr(true)));
-  return extract(repeat(
+  return extract(mathlib::repeat(
       {first, pending}, [](const Terms &state) { return state[1]; },
       attempt)[0]);
 }

@@ -2,7 +2,6 @@
 // driver 580 miscompiles the code around a 64-bit one, so there is none.
 
 #include "Stages.h"
-#include "Term.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
@@ -92,11 +91,11 @@ static void expand(Operation *op, bool isVulkan) {
   op->erase();
 }
 
-void expandDivisions(Translation &translation) {
-  RewritePatternSet patterns(translation.module.getContext());
+void expandDivisions(spirv::ModuleOp module, Translation &translation) {
+  RewritePatternSet patterns(module.getContext());
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
-  walkAndApplyPatterns(translation.module, std::move(patterns));
-  translation.module.walk([&](Operation *op) {
+  walkAndApplyPatterns(module, std::move(patterns));
+  module.walk([&](Operation *op) {
     if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op))
       expand(op, translation.isVulkan());
   });

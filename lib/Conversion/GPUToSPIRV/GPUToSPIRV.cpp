@@ -1,8 +1,9 @@
-// Runs the stages of the translation to SPIR-V.
+// The passes from the GPU form to SPIR-V.
 
 #include "Stages.h"
 
 #include "LoopyDialect/Conversion/Lowering.h"
+#include "LoopyDialect/Conversion/Pipeline.h"
 
 #include "mlir/Conversion/ArithToSPIRV/ArithToSPIRV.h"
 #include "mlir/Conversion/MathToSPIRV/MathToSPIRV.h"
@@ -72,9 +73,10 @@ static LogicalResult copyKernels(gpu::GPUModuleOp source,
 }
 
 /// Converts what is left by now, which should be `arith` and `math`.
-static LogicalResult applyUpstreamPatterns(Translation &translation) {
+static LogicalResult applyUpstreamPatterns(spirv::ModuleOp module,
+                                           Translation &translation) {
   using spirv::Capability;
-  WalkResult checked = translation.module.walk([](Operation *op) -> WalkResult {
+  WalkResult checked = module.walk([](Operation *op) -> WalkResult {
     if (!isa<spirv::SPIRVDialect, arith::ArithDialect, math::MathDialect>(
             op->getDialect()))
       return refuse(op);
@@ -83,7 +85,7 @@ static LogicalResult applyUpstreamPatterns(Translation &translation) {
   if (checked.wasInterrupted())
     return failure();
 
-  MLIRContext *context = translation.module.getContext();
+  MLIRContext *context = module.getContext();
   bool isVulkan = translation.isVulkan();
   auto everything = spirv::VerCapExtAttr::get(
       spirv::Version::V_1_3,
@@ -100,7 +102,7 @@ static LogicalResult applyUpstreamPatterns(Translation &translation) {
   target.addDynamicallyLegalDialect<spirv::SPIRVDialect>([&](Operation *op) {
     return !op->getName().getStringRef().starts_with(foreign);
   });
-  return applyFullConversion(translation.module, target, std::move(patterns));
+  return applyFullConversion(module, target, std::move(patterns));
 }
 
 /// Mesa 22 misjudges the order of a constant and a 32-bit value that was
@@ -121,30 +123,24 @@ static void disguiseSignExtensions(spirv::ModuleOp module) {
 }
 
 static LogicalResult runStages(Translation &translation) {
-  spirv::ModuleOp module = translation.module;
-  auto kernels = llvm::to_vector(module.getOps<gpu::GPUFuncOp>());
-  for (gpu::GPUFuncOp kernel : kernels) {
-    if (failed(scalarizeVectors(kernel)))
-      return failure();
-    generalizeAtomics(kernel, translation.options.nativeFloatAtomics);
-    widenNarrowFloats(kernel);
-  }
-  if (failed(defineMathFunctions(translation)))
-    return failure();
-  expandDivisions(translation);
-  expandArithmetic(translation);
-  assignDeviceTypes(module);
-  for (gpu::GPUFuncOp kernel : kernels)
-    if (failed(convertKernel(kernel, translation)))
-      return failure();
-  for (spirv::FuncOp function : module.getOps<spirv::FuncOp>())
-    convertControlFlow(function);
-  if (failed(applyUpstreamPatterns(translation)))
-    return failure();
+  using Kernel = gpu::GPUFuncOp;
+  using Module = spirv::ModuleOp;
+  Pipeline passes(translation.module);
+  passes.add<Kernel>("scalarize-vectors", scalarizeVectors);
+  passes.add<Kernel>("generalize-atomics", generalizeAtomics,
+                     translation.options.nativeFloatAtomics);
+  passes.add<Kernel>("widen-narrow-floats", widenNarrowFloats);
+  passes.add<Module>("define-math-functions", defineMathFunctions, translation);
+  passes.add<Module>("expand-divisions", expandDivisions, translation);
+  passes.add<Module>("expand-arithmetic", expandArithmetic, translation);
+  passes.add<Module>("assign-device-types", assignDeviceTypes);
+  passes.add<Kernel>("convert-kernels", convertKernel, translation);
+  passes.add<spirv::FuncOp>("convert-control-flow", convertControlFlow);
+  passes.add<Module>("convert-arithmetic", applyUpstreamPatterns, translation);
   if (translation.isVulkan())
-    disguiseSignExtensions(module);
-  declareRequirements(translation);
-  return success();
+    passes.add<Module>("disguise-sign-extensions", disguiseSignExtensions);
+  passes.add<Module>("declare-requirements", declareRequirements, translation);
+  return passes.run();
 }
 
 /// Makes the module of `translation`, whose options are set, from `source`.

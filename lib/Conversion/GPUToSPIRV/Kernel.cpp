@@ -202,7 +202,7 @@ void KernelConverter::createBarrier() {
 void KernelConverter::checkLoopBudget() {
   Term flag = readPushConstant(vulkan::flagSlot);
   Term trips = (flag.toInteger(32) & 3) + 4;
-  Term done = repeat(
+  Term done = mathlib::repeat(
       {trips.adopt(0)}, [&](const Terms &state) { return state[0] < trips; },
       [](const Terms &state) -> Terms { return {state[0] + 1}; })[0];
   auto raise = [&]() -> Terms {

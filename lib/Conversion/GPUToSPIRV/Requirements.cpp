@@ -114,8 +114,7 @@ static void demandExactFloats(spirv::ModuleOp module,
   }
 }
 
-void declareRequirements(Translation &translation) {
-  spirv::ModuleOp module = translation.module;
+void declareRequirements(spirv::ModuleOp module, Translation &translation) {
   Requirements requirements = collect(module);
   if (translation.isVulkan()) {
     requirements.need(Capability::Shader);

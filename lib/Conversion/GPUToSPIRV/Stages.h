@@ -4,6 +4,7 @@
 #ifndef LOOPYDIALECT_CONVERSION_GPUTOSPIRV_STAGES_H
 #define LOOPYDIALECT_CONVERSION_GPUTOSPIRV_STAGES_H
 
+#include "../MathLibrary/Term.h"
 #include "LoopyDialect/Conversion/GPUToSPIRV.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -11,6 +12,9 @@
 #include "mlir/Dialect/SPIRV/IR/SPIRVOps.h"
 
 namespace mlir::loopy::shader {
+
+using mathlib::Term;
+using mathlib::Terms;
 
 /// The state of one translation.
 struct Translation {
@@ -43,14 +47,15 @@ void widenNarrowFloats(gpu::GPUFuncOp kernel);
 
 /// Replaces the math functions that the environment lacks, or has only with low
 /// precision, by calls to definitions that are added to the module.
-LogicalResult defineMathFunctions(Translation &translation);
+LogicalResult defineMathFunctions(spirv::ModuleOp module,
+                                  Translation &translation);
 
 /// Leaves only the integer divisions that drivers get right.
-void expandDivisions(Translation &translation);
+void expandDivisions(spirv::ModuleOp module, Translation &translation);
 
 /// Expands the `arith` ops that upstream does not convert faithfully, and fuses
 /// the multiplications and additions that allow it.
-void expandArithmetic(Translation &translation);
+void expandArithmetic(spirv::ModuleOp module, Translation &translation);
 
 /// The type that holds a scalar: i64 for `index`, i16 for f16 and bf16.
 Type getDeviceType(Type type);
@@ -66,7 +71,7 @@ void convertControlFlow(spirv::FuncOp function);
 
 /// Declares the capabilities and float behaviour that the finished module
 /// relies on, and lists the features in the result.
-void declareRequirements(Translation &translation);
+void declareRequirements(spirv::ModuleOp module, Translation &translation);
 
 /// Writes the finished module to the bytes of the result.
 LogicalResult serialize(Translation &translation);

@@ -2,9 +2,9 @@
 
 #include "LoopyDialect/Target/Library/Targets.h"
 
-#include "../Source/SourceTargets.h"
 #include "LLVMTargets.h"
 #include "SPIRVTargets.h"
+#include "SourceTargets.h"
 
 namespace mlir::loopy {
 

@@ -2,9 +2,6 @@
 
 #include "LowerForSource.h"
 
-#include "../Library/KernelSignature.h"
-#include "Language.h"
-
 #include "LoopyDialect/Conversion/BoundsChecks.h"
 #include "LoopyDialect/Conversion/GPUCommon.h"
 #include "LoopyDialect/Conversion/Lowering.h"
@@ -85,23 +82,17 @@ static LogicalResult lowerForOpenCL(ModuleOp module) {
   return lowerToGPU(module, options);
 }
 
-LogicalResult lowerForSource(ModuleOp module, const SourceOptions &options) {
-  // Only data directives need what takes a signature's analysis to find.
-  FailureOr<Signatures> signatures = Signatures();
-  if (Language(options).isOffloaded() && !module.getOps<KernelOp>().empty())
-    signatures = getSignatures(module);
-  if (failed(signatures))
-    return failure();
+LogicalResult lowerForSource(ModuleOp module, SourceLanguage language,
+                             ArrayRef<runtime::Signature> signatures) {
   DenseMap<StringAttr, SmallVector<DictionaryAttr>> described;
   for (auto kernel : module.getOps<KernelOp>()) {
     if (kernel.getFunction())
       continue;
     const runtime::Signature *signature =
-        signatures->empty() ? nullptr : &(*signatures)[described.size()];
+        signatures.empty() ? nullptr : &signatures[described.size()];
     described[kernel.getSymNameAttr()] = describeArguments(kernel, signature);
   }
 
-  SourceLanguage language = options.language;
   if (language == SourceLanguage::CUDA || language == SourceLanguage::HIP) {
     GpuLoweringOptions lowering;
     lowering.keepsAssertions = true;

@@ -3,6 +3,7 @@
 #ifndef LOOPY_TARGET_SOURCE_LOWERFORSOURCE_H
 #define LOOPY_TARGET_SOURCE_LOWERFORSOURCE_H
 
+#include "LoopyDialect/Runtime/Signature.h"
 #include "LoopyDialect/Target/Source.h"
 
 namespace mlir::loopy::source {
@@ -12,8 +13,10 @@ namespace mlir::loopy::source {
 constexpr StringLiteral positionAttrName = "loopy.position";
 
 /// Lowers `module`, and keeps in attributes what the lowered form does not say
-/// of the arguments: signs, lengths and positions.
-LogicalResult lowerForSource(ModuleOp module, const SourceOptions &options);
+/// of the arguments: signs, lengths and positions. With the kernels'
+/// `signatures`, also which are overwritten.
+LogicalResult lowerForSource(ModuleOp module, SourceLanguage language,
+                             ArrayRef<runtime::Signature> signatures = {});
 
 /// Removes those attributes, from a module that goes on to be host code.
 void dropArgumentAttributes(ModuleOp module);

@@ -1,7 +1,7 @@
 // Compiles emitted C with the system's compiler, for a library to call.
 
-#ifndef LOOPY_TARGET_SOURCE_HOSTOBJECT_H
-#define LOOPY_TARGET_SOURCE_HOSTOBJECT_H
+#ifndef LOOPY_LIB_TARGET_LIBRARY_HOSTOBJECT_H
+#define LOOPY_LIB_TARGET_LIBRARY_HOSTOBJECT_H
 
 #include "LoopyDialect/Target/Library/Targets.h"
 #include "LoopyDialect/Target/Source.h"
@@ -16,4 +16,4 @@ FailureOr<DeviceCode> compileHostObject(ModuleOp module,
 
 } // namespace mlir::loopy::source
 
-#endif // LOOPY_TARGET_SOURCE_HOSTOBJECT_H
+#endif // LOOPY_LIB_TARGET_LIBRARY_HOSTOBJECT_H

@@ -1,11 +1,11 @@
 // The Bessel functions of orders 0 and 1. Near their zeros, they are precise
 // only in absolute terms.
 
-#include "Math.h"
+#include "Functions.h"
 
 #include <cmath>
 
-namespace mlir::loopy::shader {
+namespace mlir::loopy::mathlib {
 
 /// Where the series in x give way to those in 1 / x.
 constexpr long double boundary = 4;
@@ -94,4 +94,4 @@ Term j1(Term x) {
 Term y0(Term x) { return getSecondKind(0, x); }
 Term y1(Term x) { return getSecondKind(1, x); }
 
-} // namespace mlir::loopy::shader
+} // namespace mlir::loopy::mathlib

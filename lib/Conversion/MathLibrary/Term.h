@@ -1,14 +1,14 @@
 // Scalar values with C++ operators, so that code that builds arithmetic reads
 // like the arithmetic.
 
-#ifndef LOOPYDIALECT_CONVERSION_GPUTOSPIRV_TERM_H
-#define LOOPYDIALECT_CONVERSION_GPUTOSPIRV_TERM_H
+#ifndef LOOPYDIALECT_CONVERSION_MATHLIBRARY_TERM_H
+#define LOOPYDIALECT_CONVERSION_MATHLIBRARY_TERM_H
 
 #include "mlir/IR/Builders.h"
 
 #include <type_traits>
 
-namespace mlir::loopy::shader {
+namespace mlir::loopy::mathlib {
 
 /// An integer or float value and the builder for ops on it, or else a bare
 /// number, which takes the type of the term that it is combined with.
@@ -101,6 +101,6 @@ Terms computeIf(Term condition, function_ref<Terms()> compute,
 Terms repeat(const Terms &state, function_ref<Term(const Terms &)> condition,
              function_ref<Terms(const Terms &)> step);
 
-} // namespace mlir::loopy::shader
+} // namespace mlir::loopy::mathlib
 
-#endif // LOOPYDIALECT_CONVERSION_GPUTOSPIRV_TERM_H
+#endif // LOOPYDIALECT_CONVERSION_MATHLIBRARY_TERM_H

@@ -7,7 +7,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
-namespace mlir::loopy::shader {
+namespace mlir::loopy::mathlib {
 
 using FloatOrder = arith::CmpFPredicate;
 using IntegerOrder = arith::CmpIPredicate;
@@ -179,4 +179,4 @@ Terms repeat(const Terms &state, function_ref<Term(const Terms &)> condition,
   return getTerms(b, loop.getResults());
 }
 
-} // namespace mlir::loopy::shader
+} // namespace mlir::loopy::mathlib

@@ -1,21 +1,21 @@
 // The functions of C's <math.h> as builders of plain arithmetic. Each works for
 // f32 and f64 and needs neither the other type nor a fused multiply-add.
 
-#ifndef LOOPYDIALECT_CONVERSION_GPUTOSPIRV_MATH_H
-#define LOOPYDIALECT_CONVERSION_GPUTOSPIRV_MATH_H
+#ifndef LOOPYDIALECT_CONVERSION_MATHLIBRARY_FUNCTIONS_H
+#define LOOPYDIALECT_CONVERSION_MATHLIBRARY_FUNCTIONS_H
 
 #include "Term.h"
 
 #include <limits>
 
-namespace mlir::loopy::shader {
+namespace mlir::loopy::mathlib {
 
 constexpr long double pi = 3.14159265358979323846264338327950288L;
 constexpr long double ln2 = 0.69314718055994530941723212145817657L;
 constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr double notANumber = std::numeric_limits<double>::quiet_NaN();
 
-//===- MathTools.cpp ------------------------------------------------------===//
+//===- Tools.cpp ----------------------------------------------------------===//
 
 /// The unevaluated sum of a float and a much smaller one, which has twice the
 /// precision of either.
@@ -42,7 +42,7 @@ Term sumSeries(Term x, long double bound,
 Term interpolate(Term x, long double low, long double high,
                  function_ref<long double(long double)> function);
 
-//===- MathExact.cpp ------------------------------------------------------===//
+//===- Exact.cpp ----------------------------------------------------------===//
 
 /// A positive number as `significand * 2^exponent`, with the significand in
 /// [1, 2). The exponent is an integer of the number's width.
@@ -76,7 +76,7 @@ Term fma(Term x, Term y, Term z);
 /// An integer to an integer power, rounded towards zero.
 Term ipow(Term x, Term n);
 
-//===- MathExponential.cpp ------------------------------------------------===//
+//===- Exponential.cpp ----------------------------------------------------===//
 
 /// e^x * 2^shift, which overflows only if the product does.
 Term expOfPair(Pair x, int shift = 0);
@@ -101,7 +101,7 @@ Term asinh(Term x);
 Term acosh(Term x);
 Term atanh(Term x);
 
-//===- MathCircular.cpp ---------------------------------------------------===//
+//===- Circular.cpp -------------------------------------------------------===//
 
 Term sin(Term x);
 Term cos(Term x);
@@ -113,20 +113,20 @@ Term acos(Term x);
 Term atan(Term x);
 Term atan2(Term y, Term x);
 
-//===- MathSpecial.cpp ----------------------------------------------------===//
+//===- Special.cpp --------------------------------------------------------===//
 
 Term erf(Term x);
 Term erfc(Term x);
 Term tgamma(Term x);
 Term lgamma(Term x);
 
-//===- MathBessel.cpp -----------------------------------------------------===//
+//===- Bessel.cpp ---------------------------------------------------------===//
 
 Term j0(Term x);
 Term j1(Term x);
 Term y0(Term x);
 Term y1(Term x);
 
-} // namespace mlir::loopy::shader
+} // namespace mlir::loopy::mathlib
 
-#endif // LOOPYDIALECT_CONVERSION_GPUTOSPIRV_MATH_H
+#endif // LOOPYDIALECT_CONVERSION_MATHLIBRARY_FUNCTIONS_H

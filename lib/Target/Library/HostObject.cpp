@@ -2,10 +2,10 @@
 
 #include "HostObject.h"
 
-#include "CEmitter.h"
-#include "Faults.h"
-#include "LowerForSource.h"
-#include "Prepare.h"
+#include "../Source/CEmitter.h"
+#include "../Source/Faults.h"
+#include "../Source/LowerForSource.h"
+#include "../Source/Prepare.h"
 
 #include "LoopyDialect/Conversion/LLVMCommon.h"
 #include "LoopyDialect/Conversion/Workspace.h"

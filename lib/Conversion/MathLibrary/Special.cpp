@@ -1,10 +1,10 @@
 // The error function and the gamma function.
 
-#include "Math.h"
+#include "Functions.h"
 
 #include <cmath>
 
-namespace mlir::loopy::shader {
+namespace mlir::loopy::mathlib {
 
 /// erfc(x) for x >= 0. The function (1 + 2x) e^(x^2) erfc(x) is nearly
 /// constant, and smooth in t = (x - 4) / (x + 4), as Shepherd and Laframboise
@@ -117,4 +117,4 @@ Term lgamma(Term x) {
   return select(pole | isinf(x), infinity, result);
 }
 
-} // namespace mlir::loopy::shader
+} // namespace mlir::loopy::mathlib

@@ -1,10 +1,10 @@
 // The circular functions and their inverses, for arguments of any size.
 
-#include "Math.h"
+#include "Functions.h"
 
 #include <cmath>
 
-namespace mlir::loopy::shader {
+namespace mlir::loopy::mathlib {
 
 namespace {
 /// The angle `quadrant * pi / 2 + rest`, with |rest| <= pi / 4 and an i32
@@ -172,4 +172,4 @@ static Term getOtherLeg(Term x) {
 Term asin(Term x) { return atan2(x, getOtherLeg(x)); }
 Term acos(Term x) { return atan2(getOtherLeg(x), x); }
 
-} // namespace mlir::loopy::shader
+} // namespace mlir::loopy::mathlib

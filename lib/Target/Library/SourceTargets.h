@@ -1,7 +1,7 @@
 // The values of `--emit=` and `--target=` that go through source text.
 
-#ifndef LOOPY_TARGET_SOURCE_SOURCETARGETS_H
-#define LOOPY_TARGET_SOURCE_SOURCETARGETS_H
+#ifndef LOOPY_LIB_TARGET_LIBRARY_SOURCETARGETS_H
+#define LOOPY_LIB_TARGET_LIBRARY_SOURCETARGETS_H
 
 #include "LoopyDialect/Target/Library/Targets.h"
 
@@ -12,4 +12,4 @@ ArrayRef<OutputFormat> getSourceFormats();
 
 } // namespace mlir::loopy
 
-#endif // LOOPY_TARGET_SOURCE_SOURCETARGETS_H
+#endif // LOOPY_LIB_TARGET_LIBRARY_SOURCETARGETS_H

@@ -1,11 +1,11 @@
 // Double-word arithmetic, and polynomials whose coefficients and degree are
 // worked out for the type at hand.
 
-#include "Math.h"
+#include "Functions.h"
 
 #include <cmath>
 
-namespace mlir::loopy::shader {
+namespace mlir::loopy::mathlib {
 
 using Coefficients = SmallVector<long double, 32>;
 
@@ -117,4 +117,4 @@ Term interpolate(Term x, long double low, long double high,
   return evaluate(x - middle, powers);
 }
 
-} // namespace mlir::loopy::shader
+} // namespace mlir::loopy::mathlib

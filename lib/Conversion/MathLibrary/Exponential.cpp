@@ -1,10 +1,10 @@
 // Exponentials, logarithms, powers and hyperbolic functions.
 
-#include "Math.h"
+#include "Functions.h"
 
 #include <cmath>
 
-namespace mlir::loopy::shader {
+namespace mlir::loopy::mathlib {
 
 /// The leading part of ln 2, short enough to multiply any exponent exactly.
 static long double getShortLn2(Term like) {
@@ -199,4 +199,4 @@ Term atanh(Term x) {
   return copysign(select(a > 1, notANumber, area), x);
 }
 
-} // namespace mlir::loopy::shader
+} // namespace mlir::loopy::mathlib

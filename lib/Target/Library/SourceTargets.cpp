@@ -2,25 +2,38 @@
 
 #include "SourceTargets.h"
 
+#include "../Source/Language.h"
+#include "../Source/LowerForSource.h"
+#include "../Source/Prepare.h"
 #include "HostObject.h"
-#include "LowerForSource.h"
-#include "Prepare.h"
+#include "KernelSignature.h"
 
 #include "LoopyDialect/Conversion/GPUCommon.h"
 #include "LoopyDialect/Conversion/GPUToSPIRV.h"
 #include "LoopyDialect/Conversion/Lowering.h"
 #include "LoopyDialect/Dialect/Diagnostics.h"
+#include "LoopyDialect/Dialect/Loopy.h"
 
 namespace mlir::loopy {
 
 using namespace source;
+
+static LogicalResult lower(ModuleOp module, const SourceOptions &options) {
+  // Only data directives need what takes a signature's analysis to find.
+  FailureOr<Signatures> signatures = Signatures();
+  if (Language(options).isOffloaded() && !module.getOps<KernelOp>().empty())
+    signatures = getSignatures(module);
+  if (failed(signatures))
+    return failure();
+  return lowerForSource(module, options.language, *signatures);
+}
 
 template <SourceLanguage Language, bool Offload = false>
 static LogicalResult emitText(ModuleOp module, const TargetOptions &options,
                               raw_ostream &os) {
   SourceOptions source = {Language, Offload, options.flushDenormals,
                           options.noFma};
-  return failure(failed(lowerForSource(module, source)) ||
+  return failure(failed(lower(module, source)) ||
                  failed(emitSource(module, source, os)));
 }
 
@@ -29,7 +42,7 @@ static FailureOr<DeviceCode> compileForHost(ModuleOp module,
                                             const TargetOptions &options) {
   SourceOptions source = {Language, Offload, options.flushDenormals,
                           options.noFma};
-  if (failed(lowerForSource(module, source)))
+  if (failed(lower(module, source)))
     return failure();
   FailureOr<DeviceCode> code = compileHostObject(module, source, options);
   dropArgumentAttributes(module);
@@ -49,7 +62,7 @@ static std::string tryCompileToSPIRV(ModuleOp module, bool fastMath) {
 /// The images are those that lib/Runtime/OpenCL reads.
 static FailureOr<DeviceCode> compileForOpenCL(ModuleOp module,
                                               const TargetOptions &options) {
-  if (failed(lowerForSource(module, {SourceLanguage::OpenCL})))
+  if (failed(lowerForSource(module, SourceLanguage::OpenCL)))
     return failure();
   if (options.noFma)
     forbidFusing(module);

@@ -1,10 +1,10 @@
 // The math functions that classify, round and take apart numbers.
 
-#include "Math.h"
+#include "Functions.h"
 
 #include <cmath>
 
-namespace mlir::loopy::shader {
+namespace mlir::loopy::mathlib {
 
 static long double getSmallestNormal(Term x) {
   return std::ldexp(1.0L, 1 - x.getMaxExponent());
@@ -157,4 +157,4 @@ Term ipow(Term x, Term n) {
   return select(n < 0, reciprocal, state[0]);
 }
 
-} // namespace mlir::loopy::shader
+} // namespace mlir::loopy::mathlib
