@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times the tuned GPU schedule of sgemm as typed steps that are proved and undone, against the same flags in loopy-opt."""
+"""Times the tuned GPU schedule of sgemm as typed steps that are undone, against the same flags in loopy-opt."""
 
 import argparse
 import subprocess
