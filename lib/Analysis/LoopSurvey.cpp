@@ -43,6 +43,18 @@ Violation LoopSurvey::describe(const Dependence &dependence) {
                           {dependence.second, 1}, dependence.pairs.set);
 }
 
+std::string LoopSurvey::describeCarried(const Dependence &dependence) {
+  const auto &[first, second, pairs] = dependence;
+  if (isl::isEmpty(pairs.set) != isl::Answer::No)
+    return "the accesses to '" + VariableOp(first.variable).getName().str() +
+           "' are too complex to compare";
+  Witness witness(flow.getSets(), pairs.set);
+  return (pairs.isExact ? "" : "as data decides, ") +
+         describeAccess(witness, first, 0, true) + " and " +
+         describeAccess(witness, second, 1, true) + " " +
+         witness.element(first.variable);
+}
+
 SmallVector<std::string> namesOf(ValueRange values) {
   return llvm::map_to_vector(values, [](Value v) { return nameOf(v).str(); });
 }

@@ -14,15 +14,6 @@ namespace mlir::loopy {
 #define GEN_PASS_DEF_LOWERTOGPU
 #include "LoopyDialect/Conversion/LoweringPasses.h.inc"
 
-LogicalResult checkKernel(KernelOp kernel) {
-  // The copy stands beside the functions that it calls.
-  OwningOpRef<KernelOp> copy = cast<KernelOp>(OpBuilder(kernel).clone(*kernel));
-  if (failed(finalizeKernel(*copy)))
-    return failure();
-  KernelSets sets(*copy);
-  return planKernel(sets);
-}
-
 namespace {
 
 struct CheckKernelPass : ModulePass<impl::CheckKernelBase<CheckKernelPass>> {

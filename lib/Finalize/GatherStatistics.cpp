@@ -73,7 +73,7 @@ FailureOr<KernelStatistics> gatherStatistics(KernelOp kernel,
     return failure();
   bool isLinear = tryToLinearize(copy);
 
-  StatisticsAnalysis analysis(copy);
+  StatisticsAnalysis analysis(copy, parameters);
   if (!parameters.empty() && !analysis.admits(parameters))
     return emitError(kernel.getLoc())
            << "the parameters break an assumption of '" << kernel.getSymName()
@@ -85,6 +85,7 @@ FailureOr<KernelStatistics> gatherStatistics(KernelOp kernel,
   if (isLinear)
     statistics.tables[TableKind::Synchronization] =
         analysis.countSynchronization();
+  statistics.launches = analysis.countLaunches();
   return statistics;
 }
 

@@ -13,6 +13,7 @@
 #include "LoopyDialect/Transforms/PreparePasses.h"
 #include "LoopyDialect/Transforms/ReductionPasses.h"
 #include "LoopyDialect/Transforms/ReusePasses.h"
+#include "LoopyDialect/Transforms/SchedulePasses.h"
 #include "LoopyDialect/Transforms/Transformation.h"
 
 namespace mlir::loopy {

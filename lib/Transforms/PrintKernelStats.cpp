@@ -103,11 +103,31 @@ PrintKernelStatsPass::getReportOptions(ModuleOp module) {
       return emitError(loc) << "params gives '" << name.trim() << "' twice";
     checkParameterName(module, name.trim());
   }
+  SmallVector<StringRef> tableNames(getTableNames());
+  tableNames.push_back("launches");
+  SmallVector<size_t> listed;
   if (failed(choose(loc, "format", format, {"table", "json"})) ||
       failed(chooseAll(loc, "field", *groupBy, getFieldNames(),
                        options.groupBy)) ||
-      failed(chooseAll(loc, "table", *tables, getTableNames(), options.tables)))
+      failed(chooseAll(loc, "table", *tables, tableNames, listed)))
     return failure();
+  if (!listed.empty()) {
+    options.tables.clear();
+    options.listsLaunches = llvm::is_contained(listed, getTableNames().size());
+  }
+  for (size_t position : listed)
+    if (position < getTableNames().size())
+      options.tables.push_back(static_cast<TableKind>(position));
+  if (chip.empty())
+    return options;
+  auto chips =
+      llvm::map_to_vector(Machine::getKnown(), [](const Machine &machine) {
+        return StringRef(machine.name);
+      });
+  FailureOr<size_t> position = choose(loc, "chip", chip, chips);
+  if (failed(position))
+    return failure();
+  options.machine = Machine::getKnown()[*position];
   return options;
 }
 

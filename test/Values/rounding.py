@@ -119,5 +119,6 @@ kernel histogram
 begin
   bins[i % 4] = bins[i % 4] + x[i] {atomic}
 end
-""", ITEMS, target, x=np.tile(np.float32([tiny, 0, 1, -2.0**-126]), 32), bins=np.float32([0, tiny, tiny, 32.5 * 2**-126]))
+""", ITEMS, target, x=np.tile(np.float32([tiny, 0, 1, -2.0**-126]), 32),
+                  bins=np.float32([0, tiny, tiny, 32.5 * 2**-126]))
     assert_array_equal(outputs["bins"], np.float32([32 * tiny, tiny, 32, 2.0**-127]))

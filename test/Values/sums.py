@@ -75,7 +75,7 @@ kernel total
 begin
   y = sum([r, j], x[j])
 end
-""", [], target, x=np.full(n, 0.1, np.float32), repeats=repeats)
+""", ["--one-work-item"], target, x=np.full(n, 0.1, np.float32), repeats=repeats)
         expect(outputs, y=repeats * n * 0.1)
 
 half, byte = np.full(5000, 20, np.float16), np.full(5000, 200, np.uint8)
@@ -105,7 +105,8 @@ nan, inf = np.nan, np.inf
 x = np.full((5, 21), nan, np.float32)
 x[1, 9:], x[2, 13], x[3, 17], x[4, [3, 11, 12]] = 1, -inf, inf, [2, 5, 5]
 for passes in ([], [split("j", 8, "inner-tag=l.0")], [split("j", 32, "inner-tag=l.0")],
-               [split("j", 4, "outer-tag=g.0 inner-tag=l.0")], [split("j", 4), "--split-reduction-outward=inames=j_inner"]):
+               [split("j", 4, "outer-tag=g.0 inner-tag=l.0")],
+               [split("j", 4), "--split-reduction-outward=inames=j_inner"]):
     outputs = run("""
 kernel extremes
   domain {[i, j]: 0 <= i < m and 0 <= j < n}

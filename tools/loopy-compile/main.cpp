@@ -3,14 +3,17 @@
 
 #include "Help.h"
 #include "Limits.h"
+#include "LoopyDialect/Analysis/Machine.h"
 #include "LoopyDialect/Conversion/LLVMCommon.h"
 #include "LoopyDialect/Target/Library/Compile.h"
 #include "LoopyDialect/Tools/CommandLine.h"
 #include "LoopyDialect/Tools/Driver.h"
+#include "LoopyDialect/Transforms/SchedulePasses.h"
 #include "LoopyDialect/Transforms/TransformOps.h"
 #include "Temporaries.h"
 #include "mlir/Pass/PassInstrumentation.h"
 #include "mlir/Pass/PassManager.h"
+#include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/WithColor.h"
@@ -53,6 +56,9 @@ struct Flags {
                       cl::desc("Round each product before it is added")};
   cl::opt<bool> flushDenormals{"flush-denormals", cl::cat(category),
                                cl::desc("Treat denormal numbers as zero")};
+  cl::opt<bool> sequential{
+      "one-work-item", cl::cat(category),
+      cl::desc("On a GPU, leave a kernel without hardware tags unscheduled")};
   cl::opt<bool> withReference{
       "with-reference", cl::cat(category),
       cl::desc("Include the kernels as written, for loopy-run --check")};
@@ -98,9 +104,33 @@ static LogicalResult runPasses(ModuleOp module, const Flags &flags,
   auto refuse = [&](const Twine &message) -> LogicalResult {
     return emitError(getFirstLocation(module), message);
   };
-  return failure(failed(applyPassManagerCLOptions(passes)) ||
-                 failed(flags.passes.addToPipeline(passes, refuse)) ||
-                 failed(passes.run(module)));
+  if (failed(applyPassManagerCLOptions(passes)) ||
+      failed(flags.passes.addToPipeline(passes, refuse)))
+    return failure();
+  // A format for a GPU implies its target.
+  StringRef target = flags.emit && findTarget(flags.emit->name)
+                         ? flags.emit->name
+                         : flags.target->name;
+  if (flags.emit)
+    target = llvm::StringSwitch<StringRef>(flags.emit->name)
+                 .Case("ptx", "cuda")
+                 .Case("hsaco", "hip")
+                 .Case("spirv", "vulkan")
+                 .Default(target);
+  if (std::optional<Machine> machine = Machine::find(target, "");
+      machine && machine->isGpu && !findTarget(target)->runsOnHost() &&
+      !flags.sequential)
+    passes.addPass(createAutoSchedule());
+  Builder builder(module.getContext());
+  module->setAttr(targetMark, builder.getStringAttr(target));
+  module->setAttr(chipMark, builder.getStringAttr(
+                                flags.chip.empty() && target == "cuda"
+                                    ? findLocalChip(getFirstLocation(module))
+                                    : flags.chip.getValue()));
+  LogicalResult result = passes.run(module);
+  module->removeAttr(targetMark);
+  module->removeAttr(chipMark);
+  return result;
 }
 
 /// Refuses to replace a header that somebody wrote.

@@ -53,6 +53,7 @@ Status Kernel::load(const std::string &path, const std::string &name,
 Status Kernel::choose(const std::string &name) {
   Description description;
   LOOPY_TRY(parseDescription(api.describe(library), description));
+  target = description.target;
   std::string names;
   for (const Signature &kernel : description.kernels) {
     if (name.empty() ? description.kernels.size() == 1 : kernel.name == name) {

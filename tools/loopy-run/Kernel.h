@@ -30,6 +30,8 @@ public:
 
   const Signature &getSignature() const { return signature; }
 
+  const std::string &getTarget() const { return target; }
+
   /// Runs once and gives the written arrays. `binding` is left as it was.
   Status run(const Binding &binding, const loopy_options &options,
              NamedArrays &outputs) const;
@@ -58,6 +60,7 @@ private:
   loopy_library *library = nullptr;
   int32_t position = 0;
   Signature signature;
+  std::string target;
 };
 
 } // namespace mlir::loopy::runtime

@@ -26,7 +26,10 @@ OPTIONS:
   --output-dir DIR  Write DIR/NAME.npy for each output, instead of a summary.
   --check           Compare with the kernel as written, run in sequence.
   --bench           Print the median time without transfers.
-  --tune            Search the block sizes that are not given, and use the best.
+  --roofline FILE   Also draw the rates under the device's limits, as SVG.
+  --tune            Time variants of --auto-schedule, or else the block sizes
+                    that are not given, and use the best.
+  --tune-seconds N  Start no variant after so long. The default is 60.
   --kernel NAME     The entry point, where there are several.
   --device N        The device. The default is the rank on this node under MPI
                     or Slurm, modulo the number of devices, and otherwise 0.
@@ -62,7 +65,8 @@ static bool *findSwitch(std::string_view flag, Options &options) {
 
 static bool takesValue(std::string_view flag) {
   for (std::string_view known :
-       {"arg", "kernel", "output-dir", "device", "threads", "target", "chip"})
+       {"arg", "kernel", "output-dir", "device", "threads", "target", "chip",
+        "roofline", "tune-seconds"})
     if (flag == known)
       return true;
   return false;
@@ -74,6 +78,8 @@ static Status setValue(std::string_view flag, const std::string &value,
     return parseCount(flag, value, 0, options.call.device);
   if (flag == "threads")
     return parseCount(flag, value, 1, options.call.threads);
+  if (flag == "tune-seconds")
+    return parseCount(flag, value, 0, options.tuneSeconds);
   if (flag == "arg") {
     size_t equals = value.find('=');
     if (equals == std::string::npos)
@@ -82,6 +88,9 @@ static Status setValue(std::string_view flag, const std::string &value,
                                    value.substr(equals + 1));
   } else if (flag == "kernel") {
     options.kernel = value;
+  } else if (flag == "roofline") {
+    options.roofline = value;
+    options.bench = true;
   } else if (flag == "output-dir") {
     options.outputDirectory = value;
   } else {
@@ -126,6 +135,7 @@ static bool isBeyondAscii(const std::string &word) {
 Status parseOptions(const Words &words, Options &options) {
   ExpandedFlags flagFiles;
   LOOPY_TRY(expandFlagFiles(words, flagFiles));
+  options.flagFiles = flagFiles.files;
   const Words &expanded = flagFiles.words;
   for (size_t i = 0; i < expanded.size(); ++i) {
     const std::string &word = expanded[i];

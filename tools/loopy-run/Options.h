@@ -13,10 +13,13 @@ struct Options {
   std::string input;
   /// Everything that loopy-run does not know: the passes, `--target` and so on.
   std::vector<std::string> compileFlags;
+  std::vector<std::string> flagFiles;
   std::string kernel;
   /// Each `--arg`, as a name and a text.
   std::vector<std::pair<std::string, std::string>> arguments;
   std::string outputDirectory;
+  std::string roofline;
+  int32_t tuneSeconds = 60;
   loopy_options call = LOOPY_DEFAULT_OPTIONS;
   bool random = false;
   bool check = false;

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstring>
 #include <elf.h>
+#include <fcntl.h>
 #include <filesystem>
 #include <fstream>
 #include <spawn.h>
@@ -39,7 +40,7 @@ Status isLibrary(const std::string &path, bool &result) {
 }
 
 Status runCompiler(std::vector<std::string> arguments,
-                   const std::string &folder) {
+                   const std::string &folder, Messages messages) {
   std::error_code ignored;
   fs::path self = fs::read_symlink("/proc/self/exe", ignored);
   arguments.insert(arguments.begin(), self.parent_path() / "loopy-compile");
@@ -57,8 +58,16 @@ Status runCompiler(std::vector<std::string> arguments,
     argv.push_back(argument.data());
   argv.push_back(nullptr);
   pid_t child = 0;
-  if (int error = posix_spawn(&child, argv[0], nullptr, nullptr, argv.data(),
-                              environment.data()))
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  if (messages == Messages::Hidden)
+    for (int stream : {STDOUT_FILENO, STDERR_FILENO})
+      posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_WRONLY,
+                                       0);
+  int error = posix_spawn(&child, argv[0], &actions, nullptr, argv.data(),
+                          environment.data());
+  posix_spawn_file_actions_destroy(&actions);
+  if (error)
     return invalid("cannot run '", arguments[0], "': ", std::strerror(error),
                    "\nnote: without it, loopy-run takes only compiled "
                    "libraries");
@@ -129,6 +138,19 @@ Status writeOutputs(const std::string &directory, const NamedArrays &outputs) {
   for (const auto &[path, draft] : drafts)
     if (fs::rename(draft.get(), path, error); error)
       return invalid("cannot write '", path, "': ", error.message());
+  return {};
+}
+
+Status writeText(const std::string &path, const std::string &text,
+                 const std::vector<std::string> &inputs) {
+  std::error_code missing;
+  for (const std::string &input : inputs)
+    if (fs::equivalent(path, input, missing))
+      return invalid("the output '", path, "' would replace the input '", input,
+                     "'");
+  std::ofstream file(path);
+  if (!(file << text).flush())
+    return invalid("cannot write '", path, "': ", std::strerror(errno));
   return {};
 }
 

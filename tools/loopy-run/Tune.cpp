@@ -3,12 +3,10 @@
 #include "Tune.h"
 
 #include "ParseValue.h"
+#include "Search.h"
 
 #include <algorithm>
 #include <cstring>
-#include <iostream>
-
-#include <unistd.h>
 
 namespace mlir::loopy::runtime {
 namespace {
@@ -17,15 +15,12 @@ using Sizes = std::vector<int64_t>;
 
 constexpr int64_t firstSize = 32, largestSize = 1024;
 constexpr int maxRounds = 3;
-/// A change must save this share of the time, so that noise ends the search.
-constexpr double leastGain = 0.02;
-constexpr Kernel::Effort effort = {3, std::chrono::milliseconds(50)};
 
 class Tuner {
 public:
   Tuner(const Kernel &kernel, const Options &options, NamedArrays &given)
       : kernel(kernel), signature(kernel.getSignature()), options(options),
-        given(given), isTerminal(isatty(STDERR_FILENO)) {}
+        given(given), search(options) {}
 
   Status run();
 
@@ -39,12 +34,11 @@ private:
   const Signature &signature;
   const Options &options;
   NamedArrays &given;
-  bool isTerminal;
+  Search search;
   /// The positions of the arguments to search.
   std::vector<size_t> unknowns;
   std::vector<Sizes> tried;
   Sizes best;
-  double bestSeconds = 0;
 };
 
 } // namespace
@@ -67,7 +61,8 @@ Status Tuner::findUnknowns() {
   }
   if (unknowns.empty())
     return invalid("kernel '", signature.name, "' has no block size to tune",
-                   "\nnote: --block-loops='sizes=?' makes them arguments");
+                   "\nnote: --block-loops='sizes=?' makes them arguments, and "
+                   "--auto-schedule has variants of its own");
   return {};
 }
 
@@ -89,29 +84,18 @@ std::string Tuner::describe(const Sizes &sizes, std::string_view prefix) const {
 
 /// Times `sizes`, unless it has done so or the assumptions forbid them.
 Status Tuner::consider(const Sizes &sizes) {
-  if (std::find(tried.begin(), tried.end(), sizes) != tried.end())
+  if (search.isOutOfTime() ||
+      std::find(tried.begin(), tried.end(), sizes) != tried.end())
     return {};
   Binding trial;
   if (set(sizes).failed() ||
-      bindArguments(signature, given, options.random, trial).failed())
+      bindAndKeep(signature, options, given, trial).failed())
     return {};
-  // The random inputs are made once.
-  for (size_t i = 0; i < trial.arrays.size(); ++i)
-    if (signature.arguments[i].isArray)
-      given.emplace(signature.arguments[i].name, trial.arrays[i]);
-  std::vector<double> runs;
-  LOOPY_TRY(kernel.measure(trial, options.call, runs, effort));
-  double seconds = *std::min_element(runs.begin(), runs.end());
-  if (tried.empty() || seconds < bestSeconds * (1 - leastGain)) {
+  bool isBest = false;
+  LOOPY_TRY(search.consider(kernel, trial, describe(sizes, ""), isBest));
+  if (isBest)
     best = sizes;
-    bestSeconds = seconds;
-  }
   tried.push_back(sizes);
-  std::cerr << (isTerminal ? "\r\033[K" : "") << "tuning " << tried.size()
-            << ": " << describe(sizes, "") << " takes "
-            << printReal(seconds * 1e3, 4) << " ms, the best "
-            << printReal(bestSeconds * 1e3, 4) << " ms"
-            << (isTerminal ? "" : "\n") << std::flush;
   return {};
 }
 
@@ -134,10 +118,7 @@ Status Tuner::run() {
         LOOPY_TRY(consider(sizes));
       }
   }
-  std::cerr << (isTerminal ? "\r\033[K" : "");
-  std::cout << "tune: " << describe(best, "--arg ") << " ("
-            << printReal(bestSeconds * 1e3, 4) << " ms, the best of "
-            << tried.size() << " choices)\n";
+  search.announce(describe(best, "--arg "));
   return set(best);
 }
 

@@ -2,67 +2,16 @@
 // GPU machine together with compiled libraries.
 
 #include "Check.h"
-#include "Options.h"
-#include "ParseValue.h"
-#include "Process.h"
+#include "Load.h"
 #include "Report.h"
+#include "Roofline.h"
 #include "Temporaries.h"
 #include "Tune.h"
+#include "TuneSchedule.h"
 
-#include <algorithm>
-#include <cerrno>
-#include <cstring>
 #include <iostream>
 
 using namespace mlir::loopy::runtime;
-
-/// Loads the kernel, and if asked its reference. Compiles them first if the
-/// input is source text.
-static Status loadKernels(const Options &options, Kernel &kernel,
-                          Reference &reference) {
-  bool compiled = false;
-  LOOPY_TRY(isLibrary(options.input, compiled));
-  if (compiled && !options.compileFlags.empty())
-    return invalid("'", options.compileFlags.front(),
-                   "' is not an option for a library that is already compiled");
-  auto load = [&](const std::string &path) {
-    LOOPY_TRY(kernel.load(path, options.kernel, Kernel::Version::Compiled));
-    return options.check ? reference.load(path, kernel.getSignature())
-                         : Status();
-  };
-  if (compiled)
-    return load(options.input);
-  auto folder = mlir::loopy::TemporaryPath::makeFolder();
-  if (folder.get().empty())
-    return invalid("cannot create a temporary folder: ", std::strerror(errno));
-  std::string path = folder.get() + "/kernel.so";
-  std::vector<std::string> arguments = options.compileFlags;
-  arguments.insert(arguments.end(), {options.input, "-o", path});
-  if (options.check)
-    arguments.emplace_back("--with-reference");
-  LOOPY_TRY(runCompiler(arguments, folder.get()));
-  return load(path);
-}
-
-static Status readArguments(const Signature &signature, const Options &options,
-                            NamedArrays &given) {
-  std::vector<std::string> names = signature.getNames();
-  for (const auto &[name, text] : options.arguments) {
-    auto found = std::find(names.begin(), names.end(), name);
-    if (found == names.end()) {
-      std::string list;
-      for (const std::string &known : names)
-        list += concat(list.empty() ? "" : ", ", known);
-      return invalid("kernel '", signature.name, "' has no argument '", name,
-                     "'\nnote: its arguments are: ", list);
-    }
-    if (given.count(name))
-      return invalid("'", name, "' is given twice");
-    auto position = static_cast<size_t>(found - names.begin());
-    LOOPY_TRY(parseValue(signature.arguments[position], text, given[name]));
-  }
-  return {};
-}
 
 static Status runOnce(const Options &options, const Kernel &kernel,
                       const Reference &reference, const Binding &binding) {
@@ -93,7 +42,10 @@ static Status run(const std::vector<std::string> &words) {
   }
   Kernel kernel;
   Reference reference;
-  LOOPY_TRY(loadKernels(options, kernel, reference));
+  bool tunesSchedule = options.tune && hasAutomaticSchedule(options);
+  if (tunesSchedule)
+    LOOPY_TRY(tuneSchedule(options));
+  LOOPY_TRY(loadKernel(options, kernel, options.check ? &reference : nullptr));
   const Signature &signature = kernel.getSignature();
   if (!options.outputDirectory.empty()) {
     std::vector<std::string> inputs;
@@ -103,7 +55,7 @@ static Status run(const std::vector<std::string> &words) {
   }
   NamedArrays given;
   LOOPY_TRY(readArguments(signature, options, given));
-  if (options.tune)
+  if (options.tune && !tunesSchedule)
     LOOPY_TRY(tune(kernel, options, given));
   Binding binding;
   LOOPY_TRY(bindArguments(signature, given, options.random, binding));
@@ -112,6 +64,9 @@ static Status run(const std::vector<std::string> &words) {
     std::vector<double> seconds;
     LOOPY_TRY(kernel.measure(binding, options.call, seconds));
     std::cout << describeTimes(signature, binding.integers, seconds) << '\n';
+    if (!options.roofline.empty())
+      LOOPY_TRY(drawRoofline(options, kernel,
+                             getRates(signature, binding.integers, seconds)));
   }
   return std::cout.flush() ? Status() : invalid("cannot write the report");
 }

@@ -56,6 +56,8 @@ public:
 
   /// Says that `dependence` would be reversed.
   Violation describe(const Dependence &dependence);
+  /// Names two instances of it.
+  std::string describeCarried(const Dependence &dependence);
 
 private:
   OwningOpRef<KernelOp> copy;

@@ -16,9 +16,6 @@ LogicalResult tryInParallel(Transaction &edit, ArrayRef<std::string> inames,
                             ArrayRef<std::string> enclosing,
                             function_ref<LogicalResult()> steps);
 
-/// Does what --split-iname does without an iname. A length of 0 is the default.
-LogicalResult splitParallelIname(Transaction &edit, int64_t innerLength = 0);
-
 } // namespace mlir::loopy
 
 #endif

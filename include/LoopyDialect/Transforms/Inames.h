@@ -14,6 +14,9 @@ namespace mlir::loopy {
 VariableOp requireParameter(KernelOp kernel, const KernelNames &names,
                             StringRef name);
 
+/// What `constraints` in isl syntax say about the scalar arguments.
+FailureOr<isl::Set> parseFact(KernelSets &sets, StringRef constraints);
+
 /// Whether `kernel` has such an argument of any type, and is no function.
 bool hasScalarArgument(KernelOp kernel, StringRef name);
 
@@ -61,6 +64,9 @@ FailureOr<SmallVector<Value>> duplicateLoops(KernelSets &sets,
                                              ValueRange inames,
                                              ArrayRef<std::string> names,
                                              ReduceOp reduction);
+
+/// Gives `copies` the tags of `inames`, and priorities like theirs.
+void copyAnnotations(KernelOp kernel, ValueRange inames, ValueRange copies);
 
 /// Puts `instructions` within `iname` too.
 LogicalResult repeatInLoop(ArrayRef<InstructionOp> instructions, Value iname,

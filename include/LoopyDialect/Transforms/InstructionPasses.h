@@ -35,6 +35,9 @@ addInamesForUnusedHwAxes(KernelOp kernel,
 #define GEN_PASS_REGISTRATION
 #include "LoopyDialect/Transforms/InstructionPasses.h.inc"
 
+/// Lets instructions leave hardware axes unused.
+LogicalResult markPartial(KernelOp kernel, const MarkPartialOptions &options);
+
 } // namespace mlir::loopy
 
 #endif

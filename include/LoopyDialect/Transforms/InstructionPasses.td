@@ -103,3 +103,11 @@ def AddInamesForUnusedHwAxes : Loopy_Transformation<"add-inames-for-unused-hw-ax
     each copy of what it writes.
   }];
 }
+
+def MarkPartial : Loopy_Transformation<"mark-partial", [within]> {
+  let summary = "Let instructions leave hardware axes unused";
+  let description = [{
+    Gives them the attribute `partial`. Along an axis that it lacks, such an
+    instruction runs once for each copy of what it writes.
+  }];
+}

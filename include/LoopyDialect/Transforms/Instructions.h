@@ -53,6 +53,8 @@ LogicalResult removeInamesFromInsn(Transaction &edit, ValueRange inames,
 LogicalResult addInamesForUnusedHwAxes(Transaction &edit,
                                        Instructions within = {});
 
+LogicalResult markPartial(Transaction &edit, Instructions instructions);
+
 } // namespace mlir::loopy
 
 #endif

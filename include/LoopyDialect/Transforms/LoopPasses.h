@@ -40,6 +40,9 @@ LogicalResult toBatched(KernelOp kernel, const ToBatchedOptions &options);
 #define GEN_PASS_REGISTRATION
 #include "LoopyDialect/Transforms/LoopPasses.h.inc"
 
+/// Copies instructions for some ranges of the scalar arguments.
+LogicalResult addVersions(KernelOp kernel, const AddVersionsOptions &options);
+
 } // namespace mlir::loopy
 
 #endif

@@ -15,7 +15,7 @@ defvar halves = [
 ];
 
 def SplitIname : Loopy_Transformation<"split-iname", [
-  Text<"iname", "iname", "The iname to split; by default one that is parallel">,
+  Text<"iname", "iname", "The iname to split">,
   Option<"innerLength", "inner-length", "int64_t", "0", "The length of the inner loop">
 ] # halves> {
   let summary = "Split a loop into an outer one and an inner one of fixed length";
@@ -25,13 +25,8 @@ def SplitIname : Loopy_Transformation<"split-iname", [
     range. With `within`, the other instructions keep the old loop, and that is
     refused if it would reverse a dependence.
 
-    Without `iname`, each kernel that has no hardware tags gets one provably
-    parallel iname of each nest split over `g.0` and `l.0`, by 128 unless
-    `inner-length` is given, and a remark says which.
-    An iname with unit stride is preferred.
-    Instructions outside it are repeated by each work-item if they only compute
-    small temporaries, and otherwise run once, behind global barriers where they
-    need them. A kernel with no parallel iname is left alone, with a warning.
+    Without `iname`, it is `--auto-schedule`, with `inner-length` as the size of
+    a group.
   }];
 }
 
@@ -258,5 +253,22 @@ def ToBatched : Loopy_Transformation<"to-batched", [
     Puts every instruction in a new outer loop, and gives the varying variables
     a new first axis; a scalar argument becomes an array. Unless `sequential` is
     set, so do the temporaries that batches could not otherwise keep apart.
+  }];
+}
+
+def AddVersions : Loopy_Transformation<"add-versions", [
+  Names<"conditions", "conditions", "Constraints on scalar arguments, in isl syntax">,
+  Names<"outerInames", "outer-inames", "Loops around the instructions that all versions share">,
+  within
+]> {
+  let summary = "Copy instructions, so that each range of sizes can have its own schedule";
+  let description = [{
+    Each condition gets a copy of the instructions, whose ids, inames and
+    temporaries end in `_v1`, `_v2` and so on. The first condition that holds
+    chooses its copy, and the instructions themselves run if none does.
+
+    Each version is within a new iname, `version_0` for the last, that has one
+    value where it is chosen and none elsewhere. A global barrier within that
+    iname leaves the choice to the host, so other versions are not launched.
   }];
 }

@@ -101,6 +101,13 @@ LogicalResult fixParameters(Transaction &edit,
 /// `constraints` are in isl syntax, and name scalar arguments.
 LogicalResult assume(Transaction &edit, StringRef constraints);
 
+/// Gives the iname of each version, with that of the instructions themselves
+/// last.
+FailureOr<SmallVector<Value>> addVersions(Transaction &edit,
+                                          ArrayRef<std::string> conditions,
+                                          ArrayRef<InstructionOp> within = {},
+                                          ValueRange outer = {});
+
 /// `count` is a number, or the name of an argument that may be new.
 FailureOr<InameOp> toBatched(Transaction &edit, StringRef count,
                              ArrayRef<VariableOp> varying,

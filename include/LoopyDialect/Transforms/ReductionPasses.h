@@ -29,6 +29,18 @@ LogicalResult
 splitReductionOutward(KernelOp kernel,
                       const SplitReductionOutwardOptions &options);
 
+/// Keeps the terms of reductions in global temporaries.
+LogicalResult stageReduction(KernelOp kernel,
+                             const StageReductionOptions &options);
+
+/// Moves factors out of the sums that they do not vary in.
+LogicalResult factorReductions(KernelOp kernel,
+                               const FactorReductionsOptions &options);
+
+/// Turns updates in loops into reductions.
+LogicalResult updateToReduction(KernelOp kernel,
+                                const UpdateToReductionOptions &options);
+
 } // namespace mlir::loopy
 
 #endif

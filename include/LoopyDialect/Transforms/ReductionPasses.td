@@ -1,6 +1,6 @@
 // Transformations of reductions.
 
-include "LoopyDialect/Transforms/PassBase.td"
+include "LoopyDialect/Transforms/OptionKinds.td"
 
 def RealizeReduction : Loopy_Transformation<"realize-reduction", [
     ListOption<"insnIdFilter", "insn-id-filter", "std::string",
@@ -48,5 +48,40 @@ def SplitReductionOutward : SplitReductionPass<"split-reduction-outward"> {
   let description = [{
     With `inames=k`, `sum([i, j, k], x)` becomes `sum(k, sum([i, j], x))`. The
     limits are those of `--split-reduction-inward`.
+  }];
+}
+
+def StageReduction : Loopy_Transformation<"stage-reduction", [
+  Text<"iname", "iname", "The one iname of the outer reductions">,
+  Names<"storageAxes", "storage-axes",
+        "The inames that tell the terms apart; by default those of the instruction, and `iname`">
+]> {
+  let summary = "Keep the terms of a reduction in a global temporary";
+  let description = [{
+    For each reduction over `iname` alone, a new instruction `ID_part` stores
+    the terms in `INAME_partial`. It is within `iname`, which can then be a group
+    axis. The reduction reads them back over `INAME_total`. After
+    `--split-reduction-outward` the terms are partial results, and the two
+    stages can be scheduled apart.
+  }];
+}
+
+def FactorReductions : Loopy_Transformation<"factor-reductions", [within]> {
+  let summary = "Move factors out of the sums that they do not vary in";
+  let description = [{
+    Turns `sum(k, a[i] * b[k])` into `a[i] * sum(k, b[k])`, where the sum always
+    has a term. That changes rounding, as any new order of a sum does.
+  }];
+}
+
+def UpdateToReduction : Loopy_Transformation<"update-to-reduction", [
+  Text<"insnMatch", "insn-match", "The instructions: an id or a match">,
+  Names<"inames", "inames", "The loops to reduce over">
+]> {
+  let summary = "Turn an update in a loop into one update by a reduction";
+  let description = [{
+    Turns `t = t + e` within the inames into `t = t + sum(inames, e)` outside
+    them. Products, minima and maxima work too. Nothing else in those loops may
+    use `t`.
   }];
 }

@@ -17,6 +17,16 @@ LogicalResult splitReductionInward(Transaction &edit, ValueRange inames,
 LogicalResult splitReductionOutward(Transaction &edit, ValueRange inames,
                                     ArrayRef<InstructionOp> within = {});
 
+/// Gives the instructions that store the terms.
+FailureOr<SmallVector<InstructionOp>>
+stageReduction(Transaction &edit, Value iname, ValueRange storageAxes = {});
+
+LogicalResult factorReductions(Transaction &edit,
+                               ArrayRef<InstructionOp> within = {});
+
+LogicalResult updateToReduction(Transaction &edit, InstructionOp instruction,
+                                ValueRange inames);
+
 } // namespace mlir::loopy
 
 #endif

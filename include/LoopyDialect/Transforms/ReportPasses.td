@@ -26,7 +26,8 @@ def PrintKernelStats : Pass<"print-kernel-stats", "::mlir::ModuleOp"> {
     ListOption<"groupBy", "group-by", "std::string",
                "The fields to keep; rows that agree in them are added up">,
     ListOption<"tables", "tables", "std::string",
-               "The tables to list, of ops, memory, sync and footprint; by default all">,
+               "The tables to list, of ops, memory, sync, footprint and launches; by default all">,
+    Option<"chip", "chip", "std::string", "", "The chip to predict the time of each launch for">,
     Option<"format", "format", "std::string", "\"table\"", "table or json">,
     Option<"kernel", "kernel", "std::string", "",
            "The kernel or function to count; by default each kernel">

@@ -71,7 +71,8 @@ Estimate getExecutedInstances(KernelSets &sets, InstructionOp instruction) {
   return instances;
 }
 
-Executions::Executions(PointCounter &points) : points(points) {
+Executions::Executions(PointCounter &points, const Bindings &typical)
+    : points(points), typical(typical) {
   KernelOp kernel = points.getSets().getKernel();
   if (ScheduleOp schedule = kernel.getSchedule())
     schedule.walk([&](RunOp run) {
@@ -136,12 +137,18 @@ Count Executions::countInstances(InstructionOp instruction,
   KernelSets &sets = points.getSets();
   ValueRange within = instruction.getWithin();
   Estimate instances = getExecutedInstances(sets, instruction);
+  bool isTypical = llvm::all_of(sets.dataParameters(within), [&](Value bound) {
+    return typical.contains(nameOf(bound));
+  });
   auto count = [&] {
-    return points.count(instances,
-                        llvm::filter_to_vector(within, [&](Value iname) {
-                          return granularity == Granularity::WorkItem ||
-                                 !asIname(iname).isLocal();
-                        }));
+    return points.count(
+        instances,
+        llvm::filter_to_vector(within,
+                               [&](Value iname) {
+                                 return granularity == Granularity::WorkItem ||
+                                        !asIname(iname).isLocal();
+                               }),
+        isTypical);
   };
   if (instruction.getCondition() ||
       instances.set.get() != sets.instances(within).get())

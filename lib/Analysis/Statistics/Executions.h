@@ -30,12 +30,15 @@ public:
   /// The extent of each hardware axis of a launch, by its number.
   using Extents = std::map<unsigned, Count>;
 
-  explicit Executions(PointCounter &points);
+  Executions(PointCounter &points, const Bindings &typical);
 
   Count count(InstructionOp instruction, Granularity granularity,
               const StatisticsOptions &options);
   const Extents &getGroupShape(InstructionOp instruction) {
     return getGrid(instruction).local;
+  }
+  const Extents &getGroups(InstructionOp instruction) {
+    return getGrid(instruction).group;
   }
 
 private:
@@ -48,6 +51,7 @@ private:
   Count countInstances(InstructionOp instruction, Granularity granularity);
 
   PointCounter &points;
+  Bindings typical;
   /// Whether something runs even in a work group whose inames have no points.
   bool hasPartial = false;
   /// Both use null for the one launch of a kernel without a schedule.

@@ -7,18 +7,20 @@ namespace mlir::loopy {
 
 /// The elements that any of `accesses` touches. Uniting halves keeps the sets
 /// that isl coalesces small.
-static Estimate uniteFootprints(KernelSets &sets, ArrayRef<Access> accesses) {
+static Estimate uniteFootprints(KernelSets &sets, ArrayRef<Access> accesses,
+                                ValueRange apart) {
   if (accesses.size() == 1) {
     const Access &access = accesses.front();
     Estimate elements = footprint(sets, access);
-    elements.set = PointCounter::withoutInames(elements.set);
     if (!elements.isExact && !access.isLinear)
       elements.set = withinShape(sets, elements.set, access.variable);
+    elements.set = PointCounter::withoutInames(
+        isl::toDimensions(elements.set, sets.ids(apart)));
     return elements;
   }
   size_t half = accesses.size() / 2;
-  Estimate first = uniteFootprints(sets, accesses.take_front(half));
-  Estimate second = uniteFootprints(sets, accesses.drop_front(half));
+  Estimate first = uniteFootprints(sets, accesses.take_front(half), apart);
+  Estimate second = uniteFootprints(sets, accesses.drop_front(half), apart);
   sets.getContext().renewBudget();
   return {isl::coalesce(first.set | second.set),
           first.isExact && second.isExact};
@@ -66,14 +68,14 @@ static Count getLeast(const Count &a, const Count &b) {
 }
 
 Count countDistinctElements(ArrayRef<Access> accesses, PointCounter &points,
-                            Executions &executions) {
+                            Executions &executions, ValueRange apart) {
   Count elements;
   if (llvm::all_equal(llvm::map_range(
           accesses, [](const Access &access) { return access.isLinear; }))) {
     SmallVector<size_t> constantAxes = findConstantAxes(accesses);
     for (const auto &group : groupByConstants(accesses, constantAxes)) {
       // Without those axes, most groups are a set that has been counted before.
-      Estimate part = uniteFootprints(points.getSets(), group.second);
+      Estimate part = uniteFootprints(points.getSets(), group.second, apart);
       for (size_t axis : llvm::reverse(constantAxes))
         part.set = isl::own(
             isl_set_project_out(part.set.release(), isl_dim_set, axis, 1));
@@ -85,7 +87,7 @@ Count countDistinctElements(ArrayRef<Access> accesses, PointCounter &points,
   if (elements.precision == Precision::Exact)
     return elements;
 
-  if (elements.precision == Precision::Unknown)
+  if (elements.precision == Precision::Unknown && apart.empty())
     elements = countAllElements(accesses.front().variable, points);
   Count touches = {0, Precision::UpperBound};
   for (const Access &access : accesses)

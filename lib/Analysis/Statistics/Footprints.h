@@ -8,8 +8,9 @@
 namespace mlir::loopy {
 
 /// `accesses` is not empty, and all are to one variable.
+/// An element counts once in each iteration of the loops `apart`.
 Count countDistinctElements(ArrayRef<Access> accesses, PointCounter &points,
-                            Executions &executions);
+                            Executions &executions, ValueRange apart);
 
 } // namespace mlir::loopy
 

@@ -68,6 +68,26 @@ static void writeRow(OStream &json, TableKind kind, const CountRow &row,
     json.attribute("bank_conflict_ways", row.bankConflictWays);
 }
 
+static void writeLaunch(OStream &json, const LaunchStatistics &launch,
+                        const ReportOptions &options) {
+  for (auto figure : {std::pair("runs", &launch.runs),
+                      {"local_bytes", &launch.localBytes},
+                      {"atomics", &launch.atomics},
+                      {"flops", &launch.flops},
+                      {"bytes", &launch.bytes}})
+    json.attributeObject(figure.first, [&] {
+      writeCount(json, *figure.second, options.parameters);
+    });
+  for (auto shape : {std::pair("groups", &launch.groups),
+                     {"work_items", &launch.groupShape}})
+    json.attributeArray(shape.first, [&] {
+      for (const Count &extent : *shape.second)
+        json.object([&] { writeCount(json, extent, options.parameters); });
+    });
+  if (std::optional<double> seconds = options.predictSeconds(launch))
+    json.attribute("seconds", *seconds);
+}
+
 static void writeKernel(OStream &json, const KernelStatistics &kernel,
                         const ReportOptions &options) {
   auto getName = [](TableKind kind) {
@@ -81,6 +101,11 @@ static void writeKernel(OStream &json, const KernelStatistics &kernel,
             [&] { writeRow(json, table.first, row, options.parameters); });
     });
 
+  if (options.listsLaunches)
+    json.attributeArray("launches", [&] {
+      for (auto launch : options.selectLaunches(kernel))
+        json.object([&] { writeLaunch(json, *launch.second, options); });
+    });
   json.attributeObject("totals", [&] {
     for (const auto &table : tables)
       json.attributeObject(getName(table.first), [&] {

@@ -11,13 +11,16 @@
 namespace mlir::loopy {
 
 struct StatisticsAnalysis::State {
-  explicit State(KernelOp kernel) : kernel(kernel), sets(kernel) {}
+  State(KernelOp kernel, const Bindings &typical)
+      : kernel(kernel), sets(kernel), executions(points, typical) {}
 
   CountRow describeAccess(const Access &access,
                           const StatisticsOptions &options);
   CountTable countFootprints(const StatisticsOptions &options,
-                             function_ref<bool(VariableOp)> isWanted);
+                             function_ref<bool(VariableOp)> isWanted,
+                             ValueRange apart = {});
   Count countVisits(Operation *node, InstructionOp instruction);
+  LaunchStatistics describeLaunch(LaunchOp launch);
   /// Drops the rows that count nothing, and shortens the formulas of the
   /// others.
   CountTable finish(const CountTable &table);
@@ -25,12 +28,12 @@ struct StatisticsAnalysis::State {
   KernelOp kernel;
   KernelSets sets;
   PointCounter points{sets};
-  Executions executions{points};
+  Executions executions;
   AccessStrides strides{points};
 };
 
-StatisticsAnalysis::StatisticsAnalysis(KernelOp kernel)
-    : state(std::make_unique<State>(kernel)) {}
+StatisticsAnalysis::StatisticsAnalysis(KernelOp kernel, const Bindings &typical)
+    : state(std::make_unique<State>(kernel, typical)) {}
 
 StatisticsAnalysis::~StatisticsAnalysis() = default;
 
@@ -190,7 +193,8 @@ CountTable StatisticsAnalysis::countSynchronization() {
 }
 
 CountTable StatisticsAnalysis::State::countFootprints(
-    const StatisticsOptions &options, function_ref<bool(VariableOp)> isWanted) {
+    const StatisticsOptions &options, function_ref<bool(VariableOp)> isWanted,
+    ValueRange apart) {
   llvm::MapVector<std::pair<VariableOp, unsigned>, SmallVector<Access>> groups;
   for (InstructionOp op : getCountedInstructions(kernel, options))
     for (const Access &access : collectAccesses(op, sets))
@@ -198,9 +202,9 @@ CountTable StatisticsAnalysis::State::countFootprints(
         groups[{access.variable, access.isWrite}].push_back(access);
   CountTable table;
   for (const auto &[key, accesses] : groups)
-    table.add(
-        describeElements(key.first, key.second ? "write" : "read",
-                         countDistinctElements(accesses, points, executions)));
+    table.add(describeElements(
+        key.first, key.second ? "write" : "read",
+        countDistinctElements(accesses, points, executions, apart)));
   return table;
 }
 
@@ -212,12 +216,70 @@ StatisticsAnalysis::countFootprints(const StatisticsOptions &options) {
   }));
 }
 
+static bool isInGlobalMemory(VariableOp variable) {
+  return variable.getEffectiveSpace() == AddressSpace::Global &&
+         variable.getRole() != Role::Table;
+}
+
 Count StatisticsAnalysis::countFootprintBytes() {
-  auto isWanted = [](VariableOp variable) {
-    return variable.getEffectiveSpace() == AddressSpace::Global &&
-           variable.getRole() != Role::Table;
-  };
-  return state->countFootprints({}, isWanted).getTotal().bytes;
+  return state->countFootprints({}, isInGlobalMemory).getTotal().bytes;
+}
+
+LaunchStatistics StatisticsAnalysis::State::describeLaunch(LaunchOp launch) {
+  LaunchStatistics row;
+  row.runs = points.simplify(countVisits(launch, nullptr));
+  SetVector<InstructionOp> members(llvm::from_range, instructionsUnder(launch));
+  if (members.empty())
+    return row;
+  llvm::append_range(row.groups,
+                     llvm::make_second_range(executions.getGroups(members[0])));
+  llvm::append_range(row.groupShape, llvm::make_second_range(
+                                         executions.getGroupShape(members[0])));
+  SetVector<VariableOp> tiles;
+  for (InstructionOp op : members) {
+    Count instances = executions.count(op, Granularity::WorkItem, {});
+    for (const auto &[operation, number] : tallyOperations(op, true)) {
+      Count flops =
+          instances * Count{number * getFlopsPerOperation(operation.first,
+                                                          operation.second)};
+      if (flops.value.isZero())
+        continue;
+      row.flops += flops;
+      if (operation.second == "float64" || operation.second == "complex128")
+        row.doubleFlops += flops;
+    }
+    for (Access &access : collectAccesses(op, sets)) {
+      if (access.isAtomic && access.isWrite)
+        row.atomics += instances;
+      if (access.variable.getEffectiveSpace() == AddressSpace::Local)
+        tiles.insert(access.variable);
+    }
+  }
+  for (VariableOp tile : tiles) {
+    Layout layout = tile.getLayout();
+    std::optional<Formula> size =
+        points.toFormula(layout.getSize(kernel.getContext()), layout);
+    row.localBytes +=
+        size ? Count{*size * Formula(int64_t(dtypeSize(tile.getDtype())))}
+             : Count{0, Precision::Unknown};
+  }
+  StatisticsOptions own;
+  own.within = [&](InstructionOp op) { return members.contains(op); };
+  row.bytes = countFootprints(own, isInGlobalMemory, loopsAround(launch))
+                  .getTotal()
+                  .bytes;
+  for (Count *count : {&row.atomics, &row.flops, &row.doubleFlops, &row.bytes})
+    *count = points.simplify(*count);
+  return row;
+}
+
+SmallVector<LaunchStatistics, 0> StatisticsAnalysis::countLaunches() {
+  SmallVector<LaunchStatistics, 0> rows;
+  if (ScheduleOp schedule = state->kernel.getSchedule())
+    schedule.walk([&](LaunchOp launch) {
+      rows.push_back(state->describeLaunch(launch));
+    });
+  return rows;
 }
 
 } // namespace mlir::loopy

@@ -79,7 +79,8 @@ Count PointCounter::countNamed(const isl::Set &set) {
   return result;
 }
 
-Count PointCounter::count(const Estimate &points, ValueRange inames) {
+Count PointCounter::count(const Estimate &points, ValueRange inames,
+                          bool keepsData) {
   sets.getContext().renewBudget();
   isl::Set set = withoutInames(isl::toDimensions(points.set, sets.ids(inames)));
   bool readsData = llvm::any_of(isl::usedParameters(set), [](isl::Id id) {
@@ -88,7 +89,7 @@ Count PointCounter::count(const Estimate &points, ValueRange inames) {
   Count result = countNamed(readsData ? sets.withoutData(set) : set);
   Precision best =
       points.isExact && !readsData ? Precision::Exact : Precision::UpperBound;
-  if (readsData && result.precision == Precision::Unknown) {
+  if (readsData && (keepsData || result.precision == Precision::Unknown)) {
     result = countNamed(set);
     best = Precision::DataDependent;
   }

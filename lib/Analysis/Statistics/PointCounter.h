@@ -16,8 +16,10 @@ public:
   KernelSets &getSets() { return sets; }
 
   /// The number of points that `points` has in its dimensions and `inames`.
-  /// Other inames are quantified away.
-  Count count(const Estimate &points, ValueRange inames = {});
+  /// Other inames are quantified away. So are temporaries, unless that leaves
+  /// no bound or `keepsData` is set.
+  Count count(const Estimate &points, ValueRange inames = {},
+              bool keepsData = false);
   /// An equal count with a formula that is no longer.
   Count simplify(const Count &count);
   bool admits(const Bindings &parameters);

@@ -26,7 +26,7 @@ std::map<TableKind, CountTable>
 ReportOptions::arrange(const KernelStatistics &statistics) const {
   std::map<TableKind, CountTable> arranged;
   for (const auto &entry : statistics.tables) {
-    if (!tables.empty() && !llvm::is_contained(tables, entry.first))
+    if (!llvm::is_contained(tables, entry.first))
       continue;
     const CountTable &table = entry.second;
     bool isGrouped = llvm::any_of(
@@ -34,6 +34,39 @@ ReportOptions::arrange(const KernelStatistics &statistics) const {
     arranged[entry.first] = isGrouped ? table.groupBy(groupBy) : table;
   }
   return arranged;
+}
+
+SmallVector<std::pair<size_t, const LaunchStatistics *>>
+ReportOptions::selectLaunches(const KernelStatistics &statistics) const {
+  SmallVector<std::pair<size_t, const LaunchStatistics *>> selected;
+  for (auto [number, launch] : llvm::enumerate(statistics.launches))
+    if (listsLaunches &&
+        launch.runs.evaluate(parameters).getNumber() != BigInt(0))
+      selected.emplace_back(number, &launch);
+  return selected;
+}
+
+std::optional<double>
+ReportOptions::predictSeconds(const LaunchStatistics &launch) const {
+  bool isKnown = machine.has_value();
+  auto valueOf = [&](const Count &count) {
+    std::optional<BigInt> number = count.evaluate(parameters).getNumber();
+    isKnown &= number.has_value();
+    return number ? std::stod(toString(*number)) : 0;
+  };
+  double runs = valueOf(launch.runs), bytes = valueOf(launch.bytes),
+         flops = valueOf(launch.flops), wide = valueOf(launch.doubleFlops),
+         groups = 1;
+  for (const Count &extent : launch.groups)
+    groups *= valueOf(extent);
+  if (!isKnown)
+    return std::nullopt;
+  double busy =
+      std::clamp(groups, 1.0, double(machine->units)) / double(machine->units);
+  double arithmetic =
+      (flops - wide) / machine->singleFlops + wide / machine->doubleFlops;
+  return runs * machine->launch +
+         std::max(bytes / machine->bytes, arithmetic) / busy;
 }
 
 std::string describeLines(ArrayRef<Location> sources) {

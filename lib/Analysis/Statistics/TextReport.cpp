@@ -3,6 +3,7 @@
 #include "LoopyDialect/Analysis/Statistics/Report.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Format.h"
+#include "llvm/Support/FormatVariadic.h"
 
 #include <set>
 
@@ -185,6 +186,40 @@ static void printTable(TableKind kind, const CountTable &table,
   printColumns(lines, os, numeric);
 }
 
+static void printLaunches(const KernelStatistics &kernel,
+                          const ReportOptions &options, raw_ostream &os) {
+  auto describe = [&](const Count &count) {
+    return describeFormula(count.evaluate(options.parameters));
+  };
+  auto describeShape = [&](ArrayRef<Count> extents) {
+    return extents.empty()
+               ? "1"
+               : llvm::join(llvm::map_to_vector(extents, describe), " x ");
+  };
+  SmallVector<Line> lines = {{"launch", "runs", "groups", "work-items",
+                              "local bytes", "atomics", "FLOPs", "bytes",
+                              "FLOPs per byte"}};
+  if (options.machine)
+    lines[0].push_back("ms on " + options.machine->name);
+  for (auto [number, launch] : options.selectLaunches(kernel)) {
+    lines.push_back(
+        {std::to_string(number), describe(launch->runs),
+         describeShape(launch->groups), describeShape(launch->groupShape),
+         describe(launch->localBytes), describe(launch->atomics),
+         describe(launch->flops), describe(launch->bytes),
+         describeIntensity(launch->flops, launch->bytes, options.parameters)});
+    if (!options.machine)
+      continue;
+    std::string &cell = lines.back().emplace_back("-");
+    if (std::optional<double> seconds = options.predictSeconds(*launch))
+      cell = llvm::formatv("{0:f3}", *seconds * 1e3);
+  }
+  if (lines.size() == 1)
+    return;
+  os << "\nlaunches\n";
+  printColumns(lines, os);
+}
+
 void printStatisticsAsText(ArrayRef<KernelStatistics> kernels,
                            const ReportOptions &options, raw_ostream &os) {
   llvm::ListSeparator blankLine("\n");
@@ -197,6 +232,7 @@ void printStatisticsAsText(ArrayRef<KernelStatistics> kernels,
     for (const auto &[kind, table] : options.arrange(kernel))
       if (!table.empty())
         printTable(kind, table, options.parameters, os);
+    printLaunches(kernel, options, os);
   }
 }
 

@@ -96,4 +96,16 @@ LogicalResult emitLLVM(ModuleOp module, const TargetOptions &options,
   return success();
 }
 
+LogicalResult emitSignatures(ModuleOp module, const TargetOptions &options,
+                             raw_ostream &os) {
+  FailureOr<Signatures> kernels = getSignatures(module);
+  if (failed(kernels))
+    return failure();
+  runtime::Description description;
+  description.target = options.target;
+  description.kernels = std::move(*kernels);
+  os << runtime::printDescription(description) << '\n';
+  return success();
+}
+
 } // namespace mlir::loopy

@@ -3,7 +3,9 @@
 #include "KernelWork.h"
 
 #include "LoopyDialect/Analysis/Statistics/KernelStatistics.h"
+#include "LoopyDialect/Polyhedral/ThreadContext.h"
 #include "LoopyDialect/Transforms/Prepare.h"
+#include "llvm/ADT/ScopeExit.h"
 
 namespace mlir::loopy {
 namespace {
@@ -84,6 +86,9 @@ private:
 
 } // namespace
 
+/// A rate is not worth a wait, so a hard count soon becomes an upper bound.
+static constexpr unsigned long stepsPerCount = 100'000;
+
 LogicalResult addWork(ModuleOp module, Signatures &signatures) {
   SymbolTable symbols(module);
   for (runtime::Signature &signature : signatures) {
@@ -93,6 +98,11 @@ LogicalResult addWork(ModuleOp module, Signatures &signatures) {
     if (failed(prepareKernel(kernel, Races::Ignore)))
       return failure();
     StatisticsAnalysis analysis(kernel);
+    isl_ctx *isl = isl::threadContext().get();
+    llvm::scope_exit restore([isl, budget = isl_ctx_get_max_operations(isl)] {
+      isl_ctx_set_max_operations(isl, budget);
+    });
+    isl_ctx_set_max_operations(isl, stepsPerCount);
     Count flops = analysis.countFlops(), bytes = analysis.countFootprintBytes();
     FormulaTranslator translator(signature);
     signature.flops = translator.translateCount(flops);

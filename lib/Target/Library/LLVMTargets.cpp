@@ -31,9 +31,7 @@ static FailureOr<DeviceCode> takeBinary(ModuleOp module, StringRef vendor) {
   return code;
 }
 
-/// The oldest NVIDIA GPU of this machine. Empty, for the portable default, if
-/// there is none, or if it is newer than LLVM.
-static std::string findLocalChip(Location loc) {
+std::string findLocalChip(Location loc) {
   static const int capability = runtime::findCudaCapability();
   std::string chip = "sm_" + std::to_string(capability);
   ThreadDiagnosticHandler quiet(loc.getContext(),

@@ -14,6 +14,8 @@ FailureOr<DeviceCode> compileForHip(ModuleOp, const TargetOptions &);
 
 /// The optimized LLVM IR of a library for the CPU.
 LogicalResult emitLLVM(ModuleOp, const TargetOptions &, raw_ostream &);
+/// The arguments of each kernel, as `loopy_describe` gives them.
+LogicalResult emitSignatures(ModuleOp, const TargetOptions &, raw_ostream &);
 LogicalResult emitPtx(ModuleOp, const TargetOptions &, raw_ostream &);
 LogicalResult emitHsaco(ModuleOp, const TargetOptions &, raw_ostream &);
 

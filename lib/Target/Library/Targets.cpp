@@ -33,6 +33,7 @@ ArrayRef<OutputFormat> getOutputFormats() {
           {"ptx", emitPtx},
           {"hsaco", emitHsaco},
           {"spirv", emitSPIRV},
+          {"signature", emitSignatures},
       },
       getSourceFormats());
   return formats;

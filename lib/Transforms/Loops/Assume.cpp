@@ -33,14 +33,11 @@ static SmallVector<StringRef> freeNames(StringRef text) {
   return llvm::to_vector(names);
 }
 
-LogicalResult assume(Transaction &edit, StringRef constraints) {
-  KernelOp kernel = edit.getKernel();
+FailureOr<isl::Set> parseFact(KernelSets &sets, StringRef constraints) {
+  KernelOp kernel = sets.getKernel();
   StringRef text = constraints.trim();
   if (text.contains('{'))
     text = text.split('{').second.rsplit('}').first.trim().ltrim(':');
-  if (text.empty())
-    return emitError(kernel.getLoc()) << "'assumptions' states nothing";
-  KernelSets sets(kernel);
   SmallVector<StringRef> names = freeNames(text);
   std::string whole =
       "[" + llvm::join(names, ", ") + "] -> { : " + text.str() + " }";
@@ -57,12 +54,24 @@ LogicalResult assume(Transaction &edit, StringRef constraints) {
     fact = isl::own(isl_set_set_dim_id(fact.release(), isl_dim_param, position,
                                        sets.id(parameter).release()));
   }
-  if (isl::isEmpty(fact & sets.assumptions()) != isl::Answer::No)
+  return fact;
+}
+
+LogicalResult assume(Transaction &edit, StringRef constraints) {
+  KernelOp kernel = edit.getKernel();
+  StringRef text = constraints.trim();
+  if (text.empty())
+    return edit.emitError() << "'assumptions' states nothing";
+  KernelSets sets(kernel);
+  FailureOr<isl::Set> fact = parseFact(sets, text);
+  if (failed(fact))
+    return failure();
+  if (isl::isEmpty(*fact & sets.assumptions()) != isl::Answer::No)
     return emitError(kernel.getLoc())
            << "'" << text << "' contradicts the assumptions of kernel '"
            << kernel.getSymName() << "'";
   return edit.rewrite("assume", [&] {
-    addAssumption(sets, fact);
+    addAssumption(sets, *fact);
     return success();
   });
 }

@@ -1,7 +1,7 @@
 // --split-iname: replaces a loop by an outer one and one of fixed length.
 
 #include "Halves.h"
-#include "LoopyDialect/Scheduler/Parallelism.h"
+#include "LoopyDialect/Scheduler/AutoSchedule.h"
 
 namespace mlir::loopy {
 
@@ -24,7 +24,10 @@ static LogicalResult splitAnyIname(Transaction &edit, Arguments &arguments) {
       return arguments.reject()
              << "without 'iname', --split-iname takes only 'inner-length'";
   int64_t length = arguments.number("inner-length");
-  return arguments ? splitParallelIname(edit, length) : failure();
+  if (!arguments ||
+      (length && failed(checkSize(edit.getKernel(), "inner-length", length))))
+    return failure();
+  return autoScheduleWithGroups(edit, length);
 }
 
 const Transformation SplitInameTransformation = {

@@ -51,9 +51,7 @@ LogicalResult repeatInLoop(ArrayRef<InstructionOp> instructions, Value iname,
   return success();
 }
 
-/// Gives `copies` the tags of `inames`, and priorities like theirs.
-static void copyAnnotations(KernelOp kernel, ValueRange inames,
-                            ValueRange copies) {
+void copyAnnotations(KernelOp kernel, ValueRange inames, ValueRange copies) {
   IRMapping mapping;
   mapping.map(inames, copies);
   for (auto [iname, copy] : llvm::zip(inames, copies))

@@ -27,7 +27,8 @@ class Results:
     faults: list = field(default_factory=list)  # each a seed, a chain and a Fault
 
     def note_refusal(self, stage, message):
-        self.refusals[f"{stage}: " + re.sub(r"'[^']*'|-?\d+", "_", re.sub("^--[a-z-]+: ", "", message).splitlines()[0].split(":")[0])[:110]] += 1
+        cause = re.sub("^--[a-z-]+: ", "", message).splitlines()[0].split(":")[0]
+        self.refusals[f"{stage}: " + re.sub(r"'[^']*'|-?\d+", "_", cause)[:110]] += 1
 
 
 def pass_name(flag):
@@ -64,7 +65,7 @@ class Campaign:
                 kernel = KernelDrawer(source, f"k{seed}").kernel()
                 trial = Trial(self.server, kernel, draw_sizes(source, kernel))
                 drawer = ChainDrawer(source, trial)
-                self.examine(trial, drawer.draw)
+                self.examine(trial, drawer.draw_automatic if self.options.auto else drawer.draw)
             except NoSingleAnswer:
                 continue
             except Fault as fault:

@@ -117,9 +117,20 @@ class ChainDrawer:
             **{"num_chunks" if is_chunk else "inner_length": self.pick([1, 2, 2, 3, 3, 4, 4, 5, 8])},
             slabs=self.maybe(0.25, self.pick(["0,1", "1,0", "1,1", "2,1"])), within=self.within(0.1, iname)),))
 
+    def automatic(self):
+        """Hints make a template that is meant for large sizes run on small ones."""
+        hints = [f"{key}:{self.pick([3, 40, 700, 5000, 100000])}" for key in self.some(self.variables("scalar"))]
+        return Step((flag("auto-schedule", target=self.pick(["cpu", "vulkan", "vulkan"]), sizes=hints),))
+
+    @move(2)
+    def schedule_automatically(self):
+        yield self.automatic() if self.chance(0.8) else Step((flag("split-iname", inner_length=self.pick([None, 16])),))
+
     @move(1)
-    def split_automatically(self):
-        yield Step((flag("split-iname", inner_length=self.pick([None, 4, 16])),))
+    def versions(self):
+        conditions = self.some(["n<=2", "m>=4", "n=m"], 1)
+        chosen = " or ".join(f"id:{key}" for key in self.users(self.iname()))
+        yield Step((flag("add-versions", conditions=conditions, within=self.maybe(0.6, chosen)),))
 
     @move(11)
     def parallelize(self):
@@ -278,6 +289,21 @@ class ChainDrawer:
         yield Step((flag(self.pick(["split-reduction-inward", "split-reduction-outward"]), inames=iname),))
 
     @move(2)
+    def stage(self):
+        iname = self.pick([iname for each in self.instructions.values() for iname in each["reduces"]])
+        if self.chance(0.6):
+            yield Step((flag("split-iname", iname=iname, inner_length=self.pick([2, 3])),
+                        flag("split-reduction-outward", inames=f"{iname}_outer")))
+            iname += "_outer"
+        yield Step((flag("stage-reduction", iname=iname),))
+
+    @move(2)
+    def reduce_update(self):
+        key = self.pick([key for key, each in self.instructions.items() if set(each["writes"]) & set(each["reads"])])
+        inames = self.some(self.instructions[key]["within"], 1)
+        yield Step((flag("update-to-reduction", insn_match=f"id:{key}", inames=inames),))
+
+    @move(2)
     def realize(self):
         if any(each["reduces"] for each in self.instructions.values()):
             yield Step((flag("realize-reduction", insn_id_filter=self.maybe(0.2, self.instruction())),))
@@ -292,7 +318,7 @@ class ChainDrawer:
         yield Step((flag(self.pick([
             "fold-constants", "simplify-indices", "simplify-indices", "expand-subst", "remove-unused-inames",
             "remove-unused-arguments", "save-and-reload-temporaries", "prepare-kernel", "linearize", "canonicalize",
-            "cse"])),))
+            "cse", "factor-reductions", "mark-partial"])),))
 
     # Reuse.
 
@@ -462,6 +488,14 @@ class ChainDrawer:
             return Step((flag("add-inames-for-unused-hw-axes"),))
         tagged = [key for key in re.findall(r"'(\w+)'", message) if self.tags.get(key)]
         return self.untagging(tagged[0]) if tagged else None
+
+    def draw_automatic(self):
+        """A kernel that can be lowered as written can be lowered with the schedule chosen for it."""
+        trial = self.trial
+        if (self.kernel.cut and trial.apply(self.fusion())) or trial.lower():
+            return
+        if trial.apply(self.automatic()) or trial.lower():
+            trial.expect_success("automatic schedule refused", trial.refusal)
 
     def draw(self):
         trial = self.trial

@@ -22,6 +22,20 @@ struct StatisticsOptions {
   std::function<bool(InstructionOp)> within;
 };
 
+/// One launch of a schedule. The counts of work cover all its runs.
+struct LaunchStatistics {
+  Count runs;
+  /// The groups and the work-items of a group along each axis.
+  SmallVector<Count> groups, groupShape;
+  /// What a group declares, before padding.
+  Count localBytes;
+  Count atomics;
+  /// All floating-point operations, and those in double precision.
+  Count flops, doubleFlops;
+  /// The global footprint of each run, added up.
+  Count bytes;
+};
+
 /// An analysis of a kernel that `prepareKernel` has brought into shape:
 /// `getAnalysis<StatisticsAnalysis>()`. Without a schedule, the kernel counts
 /// as one launch. Results do not refer to the kernel, and may outlive it.
@@ -29,7 +43,9 @@ class StatisticsAnalysis {
 public:
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(StatisticsAnalysis)
 
-  explicit StatisticsAnalysis(KernelOp kernel);
+  /// A loop whose bounds are all among the temporaries in `typical` is counted
+  /// in terms of them, even where it has an upper bound.
+  explicit StatisticsAnalysis(KernelOp kernel, const Bindings &typical = {});
   ~StatisticsAnalysis();
 
   /// By name, dtype and granularity.
@@ -42,6 +58,8 @@ public:
   CountTable countSynchronization();
   /// Distinct elements by variable, space, direction and dtype.
   CountTable countFootprints(const StatisticsOptions &options = {});
+  /// In the order of the schedule. Empty without one.
+  SmallVector<LaunchStatistics, 0> countLaunches();
 
   /// The floating-point operations of all work-items together.
   Count countFlops();
@@ -63,6 +81,7 @@ enum class TableKind { Operations, Accesses, Synchronization, Footprints };
 struct KernelStatistics {
   std::string name;
   std::map<TableKind, CountTable> tables;
+  SmallVector<LaunchStatistics, 0> launches;
 };
 
 /// The floating-point operations in a table of operations. A complex sum is 2,

@@ -3,6 +3,7 @@
 #ifndef LOOPYDIALECT_ANALYSIS_STATISTICS_REPORT_H
 #define LOOPYDIALECT_ANALYSIS_STATISTICS_REPORT_H
 
+#include "LoopyDialect/Analysis/Machine.h"
 #include "LoopyDialect/Analysis/Statistics/KernelStatistics.h"
 
 namespace mlir::loopy {
@@ -24,8 +25,21 @@ struct ReportOptions {
   Bindings parameters;
   /// A table that has any of these fields is grouped by them.
   SmallVector<Field> groupBy;
-  /// The tables to list; by default all.
-  SmallVector<TableKind> tables;
+  /// The tables to list.
+  SmallVector<TableKind> tables = {TableKind::Operations, TableKind::Accesses,
+                                   TableKind::Synchronization,
+                                   TableKind::Footprints};
+  bool listsLaunches = true;
+  /// The chip to predict the time of each launch for.
+  std::optional<Machine> machine;
+
+  /// The launches of `statistics` that run for the parameters, with their
+  /// numbers.
+  SmallVector<std::pair<size_t, const LaunchStatistics *>>
+  selectLaunches(const KernelStatistics &statistics) const;
+  /// By the roofline model. Nothing without a machine, or if a count has no
+  /// value.
+  std::optional<double> predictSeconds(const LaunchStatistics &launch) const;
 
   /// The tables of `statistics` as they are to be listed.
   std::map<TableKind, CountTable>

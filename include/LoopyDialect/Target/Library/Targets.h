@@ -57,6 +57,9 @@ struct OutputFormat {
 ArrayRef<Target> getTargets();
 ArrayRef<OutputFormat> getOutputFormats();
 
+/// The chip of this machine's NVIDIA GPU; empty if it has none.
+std::string findLocalChip(Location loc);
+
 /// The target of that name, or null.
 const Target *findTarget(StringRef name);
 

@@ -1,0 +1,44 @@
+# RUN: env PYTHONPATH=%S/../Transforms/Loops/Inputs %python %s
+"""Each kind of kernel gets its template, and keeps its values at sizes that the template was not made for."""
+
+from schedules import JACOBI, MATMUL, PREFIX, SCALE, finish, keeps, kernel, refuses
+
+GPU, CPU = "--auto-schedule=target=vulkan", "--auto-schedule=target=cpu"
+ROWS = "domain {[i, j, k]: 0 <= i < n and 0 <= j, k < m}; arg a: int32[n, m]"
+SQUARE = "domain {[i, j]: 0 <= i, j < n}"
+
+# Producers are fused, and their temporaries go.
+keeps(kernel("domain {[i]: 0 <= i < n}; domain {[j]: 0 <= j < n}; arg x: int32[n]",
+             "<> t[i] = 2 * x[i]; y[j] = t[j] + 1"),
+      GPU, has=["l.0", "g.0"], lacks=["barrier", "%t ="], n=1030)
+# A full sum is shared among groups, also if it is written as an update.
+for body in ("s = sum(i, x[i])", "s = 0 {id=start}; s = s + x[i] {dep=start}"):
+    keeps(kernel("domain {[i]: 0 <= i < n}; arg x: int32[n]; arg s: int32[]", body), GPU,
+          has=["_partial = loopy.variable temp global", "barrier global"], n=40000)
+# Rows of an unknown length have a version for each range, and a hint leaves one.
+NORM = kernel(ROWS, "for i; <> top = max(j, a[i, j]); b[i, k] = a[i, k] - top; end")
+for length in (1, 65, 1025):
+    keeps(NORM, GPU, has=["%version_v2"], n=3, m=length)
+keeps(NORM, GPU + " sizes=m:4096", lacks=["version"], n=2, m=3)
+keeps(NORM, CPU, has=["l.0"], n=0, m=70)
+for target in (GPU, CPU):
+    keeps(kernel(ROWS, "s[j] = sum(i, a[i, j])"), target, has=["_partial"], n=2100, m=5)
+    keeps(MATMUL, target, has=["temp local", "ilp"], n=67, m=65, l=33)
+keeps(kernel(SQUARE + "; arg a: int32[n, n]", "b[i, j] = a[j, i]"), GPU, has=["temp local"], n=67)
+keeps(JACOBI, GPU, has=["barrier global", "unr"], steps=3, n=37)
+# The lanes follow the contiguous axis, and a carried loop stays whole.
+keeps(kernel(SQUARE + "; arg a, b: int32[n, n] {order=F}", "b[i, j] = a[i, j]"), GPU, has=["%i_lane = loopy.iname l.0"])
+keeps(kernel("domain {[i, j]: 0 <= i < n and 1 <= j < m}; arg a: int32", "a[i, j] = a[i, j] + 2 * a[i, j - 1]"), GPU,
+      has=["%i_lane = loopy.iname l.0"], lacks=["%j_"], n=5, m=4)
+
+keeps(PREFIX.replace("+ y[i - 1]", "// (1 + y[i - 1] * y[i - 1])"), GPU, lacks=["g.0"],
+      says="remark: the loop 'i' runs in sequence: ")
+keeps(kernel("domain {[i]: 0 <= i < n}; arg at: int32; arg y: int32[m]", "y[at[i]] = i"), GPU, lacks=["g.0"],
+      says="the loop 'i' runs in sequence")
+keeps(SCALE, "--tag-inames=tags=i:g.0", GPU, lacks=["i_outer"])
+keeps(SCALE, "--split-iname", has=["%i_lane = loopy.iname l.0"], n=5)
+refuses(SCALE, "--split-iname=outer-tag=g.1", says="without 'iname', --split-iname takes only 'inner-length'")
+refuses(SCALE, "--auto-schedule=target=tpu", says="there is no target 'tpu'")
+refuses(SCALE, "--auto-schedule=sizes=n", says="the option 'sizes' takes NAME:NUMBER")
+refuses(SCALE, "--auto-schedule=sizes=m:4", says="'m'")
+finish()
