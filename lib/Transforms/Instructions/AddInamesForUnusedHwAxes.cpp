@@ -2,6 +2,7 @@
 // axes they do not need.
 
 #include "LoopyDialect/Analysis/LoopSurvey.h"
+#include "LoopyDialect/Dialect/Diagnostics.h"
 #include "LoopyDialect/Transforms/Inames.h"
 #include "LoopyDialect/Transforms/Instructions.h"
 #include "LoopyDialect/Transforms/Transformation.h"
@@ -83,7 +84,8 @@ static void keepValuesWhole(KernelSets &sets, Value iname,
   }
 }
 
-static void addAxes(KernelOp kernel, Instructions matched) {
+/// Unless they `mayJoin` an iname, the instructions only become partial.
+static void addAxes(KernelOp kernel, Instructions matched, bool mayJoin) {
   KernelSets sets(kernel);
   DenseMap<Operation *, unsigned> launches = numberLaunches(sets);
   llvm::MapVector<TagAttr, AxisUse> axes;
@@ -103,7 +105,7 @@ static void addAxes(KernelOp kernel, Instructions matched) {
   for (auto &entry : axes) {
     AxisUse &axis = entry.second;
     InameOp iname = asIname(axis.inames.front());
-    bool isSettled = axis.inames.size() == 1 &&
+    bool isSettled = mayJoin && axis.inames.size() == 1 &&
                      !(iname.isLocal() && hasAutomaticAxes) &&
                      sets.dataParameters(iname.getResult()).empty();
     // Whoever shares a copy with the axis must stay outside of it, or the
@@ -148,11 +150,19 @@ static void addAxes(KernelOp kernel, Instructions matched) {
 LogicalResult addInamesForUnusedHwAxes(Transaction &edit, Instructions within) {
   KernelOp kernel = edit.getKernel();
   SmallVector<InstructionOp> all = kernel.list<InstructionOp>();
-  return edit.apply("add-inames-for-unused-hw-axes", "adding the unused axes",
-                    [&](Changes &) {
-                      addAxes(kernel, within.empty() ? all : within);
-                      return success();
-                    });
+  auto attempt = [&](bool mayJoin) {
+    return edit.apply("add-inames-for-unused-hw-axes", "adding the unused axes",
+                      [&](Changes &) {
+                        addAxes(kernel, within.empty() ? all : within, mayJoin);
+                        return success();
+                      });
+  };
+  {
+    ThreadDiagnosticHandler quiet(edit.getContext(), [](Diagnostic &) {});
+    if (succeeded(attempt(/*mayJoin=*/true)))
+      return success();
+  }
+  return attempt(/*mayJoin=*/false);
 }
 
 const Transformation AddInamesForUnusedHwAxesTransformation = {

@@ -1,5 +1,6 @@
 // Copies the part of an array that some loops read into a temporary.
 
+#include "LoopyDialect/Dialect/Dtypes.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "Precomputation.h"
 #include "Staging.h"
@@ -10,9 +11,46 @@ namespace mlir::loopy {
 
 using knl::Expr;
 
-/// The rule `name(parameters) := array[parameters]`.
+/// Whether `divisor` is the extent of an axis of `array`, and no constant.
+static bool isPeriod(KernelSets &sets, Value divisor, VariableOp array,
+                     unsigned axis) {
+  Layout layout = array.getLayout();
+  isl::PwAff period = sets.affine(divisor);
+  if (!period || (axis == 0 && layout.unsized) ||
+      isa<AffineConstantExpr>(layout.extents[axis]))
+    return false;
+  isl::PwAff extent = sets.affine(layout.extents[axis], layout.parameters);
+  return isl::isSubset(sets.assumptions(), isl::eq(period, extent)) ==
+         isl::Answer::Yes;
+}
+
+/// Makes each subscript such as `(i + n - 1) % n` of the `sites` a plain
+/// `i - 1`. Gives the axes on which that happened.
+static SetVector<unsigned> unwrapSubscripts(VariableOp array,
+                                            ArrayRef<Site> sites) {
+  KernelSets sets(array.getParentOp());
+  SetVector<unsigned> periodic;
+  for (const Site &site : sites)
+    for (auto [axis, index] :
+         llvm::enumerate(cast<LoadOp>(site.op).getIndicesMutable())) {
+      auto mod = index.get().getDefiningOp<ModOp>();
+      if (!mod || !isPeriod(sets, mod.getRhs(), array, axis))
+        continue;
+      SmallVector<Term> terms = termsOf(mod.getLhs());
+      llvm::erase_if(
+          terms, [&](Term term) { return areAlike(term.value, mod.getRhs()); });
+      OpBuilder builder(site.op);
+      index.set(buildSum(builder, mod.getLoc(), mod.getType(), terms));
+      periodic.insert(axis);
+    }
+  return periodic;
+}
+
+/// The rule `name(parameters) := array[parameters]`, which wraps around on the
+/// `periodic` axes.
 static RuleOp createFetchRule(VariableOp array, StringRef name, StringRef stem,
-                              ArrayRef<std::string> tags, Location loc) {
+                              ArrayRef<std::string> tags,
+                              ArrayRef<unsigned> periodic, Location loc) {
   SmallVector<std::string> parameters;
   for (unsigned axis = 0; axis < array.getRank(); ++axis)
     parameters.push_back(stem.str() + "_dim_" + axisLabel(array, axis));
@@ -21,8 +59,15 @@ static RuleOp createFetchRule(VariableOp array, StringRef name, StringRef stem,
       builder, loc, name, llvm::to_vector_of<StringRef>(parameters),
       SmallVector<Type>(array.getRank(), builder.getIndexType()));
   builder.setInsertionPointToEnd(rule.getBody());
-  auto load =
-      LoadOp::create(builder, loc, array, rule.getBody()->getArguments());
+  SmallVector<Value> indices(rule.getBody()->getArguments());
+  Layout layout = array.getLayout();
+  for (unsigned axis : periodic)
+    indices[axis] = ModOp::create(
+        builder, loc, indices[axis],
+        buildAffineExpr(builder, loc, layout.extents[axis], [&](unsigned at) {
+          return buildIndexValue(builder, loc, layout.parameters[at]);
+        }));
+  auto load = LoadOp::create(builder, loc, array, indices);
   if (!tags.empty())
     load.setTagsAttr(
         builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(tags)));
@@ -68,8 +113,17 @@ FailureOr<Staged> addPrefetch(Transaction &edit, VariableOp array,
              << "found no read of '" << withTags(array.getName(), how.useTags)
              << "' to prefetch";
     target.sites = *sites;
-    target.rule = createFetchRule(array, how.ruleName, stem, how.useTags,
-                                  sites->front().op->getLoc());
+    SetVector<unsigned> periodic = unwrapSubscripts(array, target.sites);
+    target.rule =
+        createFetchRule(array, how.ruleName, stem, how.useTags,
+                        periodic.getArrayRef(), sites->front().op->getLoc());
+    for (Site &site : target.sites) {
+      if (periodic.empty())
+        break;
+      IRRewriter rewriter(site.op);
+      site.op = rewriter.replaceOpWithNewOp<ApplyOp>(
+          site.op, target.rule, cast<LoadOp>(site.op).getIndices());
+    }
     return staged = precomputeSites(kernel, names, changes, target, how);
   };
   if (failed(edit.apply("add-prefetch", "prefetching '" + array.getName() + "'",
