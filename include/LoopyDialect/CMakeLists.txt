@@ -14,6 +14,9 @@ mlir_tablegen(Dialect/LoopyTypes.h.inc -gen-typedef-decls -typedefs-dialect=loop
 mlir_tablegen(Dialect/LoopyTypes.cpp.inc -gen-typedef-defs -typedefs-dialect=loopy)
 mlir_tablegen(Dialect/LoopyOps.h.inc -gen-op-decls)
 mlir_tablegen(Dialect/LoopyOps.cpp.inc -gen-op-defs)
+set(LLVM_TARGET_DEFINITIONS Dialect/LoopyInterfaces.td)
+mlir_tablegen(Dialect/LoopyInterfaces.h.inc -gen-op-interface-decls)
+mlir_tablegen(Dialect/LoopyInterfaces.cpp.inc -gen-op-interface-defs)
 
 # Each GroupPasses.td has a GroupPasses.h beside it. AllPasses.inc registers every group.
 file(GLOB_RECURSE groups CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *Passes.td)

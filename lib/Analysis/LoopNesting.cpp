@@ -115,8 +115,12 @@ SmallVector<Value> LoopNesting::sharedLoops(InstructionOp a,
                                             ValueRange inamesOfB) {
   auto isBetween = [&](InstructionOp other) {
     InstructionOrder &order = sets.getOrder();
-    return (order.precedes(a, other) && order.precedes(other, b)) ||
-           (order.precedes(b, other) && order.precedes(other, a));
+    // One of the two is itself outside the loop if only its reduction is in it.
+    auto leads = [&](InstructionOp x, InstructionOp y) {
+      return (x == other || order.precedes(x, other)) &&
+             order.precedes(other, y);
+    };
+    return leads(a, b) || leads(b, a);
   };
   return sort(llvm::filter_to_vector(inamesOfA, [&](Value iname) {
     return llvm::is_contained(inamesOfB, iname) && isSequential(iname) &&

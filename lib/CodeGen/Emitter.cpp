@@ -102,15 +102,41 @@ void Emitter::emitBlocks(const Step &step, Value begin, Value end,
   })->setDiscardableAttr(laterBlocksAttrName, math.builder.getUnitAttr());
 }
 
+void Emitter::emitWhile(const Step &step, Value begin, Value end) {
+  Location name = namedLoc(step.iname);
+  Type index = begin.getType();
+  auto loop = scf::WhileOp::create(math.builder, name, index, begin);
+  for (Region &region : loop->getRegions())
+    region.emplaceBlock().addArgument(index, name);
+  statements.inBlock(loop.getBeforeBody(), [&] {
+    Value counter = loop.getBeforeArguments()[0];
+    Value goesOn = statements.loadAt(step.exitFlag, math.index(0)).re;
+    if (end)
+      goesOn = math.make<arith::AndIOp>(math.less(counter, end), goesOn);
+    scf::ConditionOp::create(math.builder, name, goesOn, counter);
+  });
+  statements.inBlock(loop.getAfterBody(), [&] {
+    Value counter = loop.getAfterArguments()[0];
+    statements.bindIname(step.iname, counter);
+    emitSteps(step.body);
+    scf::YieldOp::create(math.builder, name,
+                         math.add(counter, math.index(step.stride)));
+  });
+}
+
 void Emitter::emitLoop(const Step &step) {
-  Value begin = evaluate(step.lower[0]), end = evaluate(step.upper[0]);
+  Value begin = evaluate(step.lower[0]);
+  Value end = step.upper.empty() ? Value() : evaluate(step.upper[0]);
   for (const SetExpression &bound : llvm::drop_begin(step.lower))
     begin = math.max(begin, evaluate(bound));
-  for (const SetExpression &bound : llvm::drop_begin(step.upper))
+  for (const SetExpression &bound : llvm::drop_begin(step.upper, bool(end)))
     end = math.min(end, evaluate(bound));
   if (step.stride > 1)
     begin = math.add(begin, math.mod(math.sub(evaluate(step.phase), begin),
                                      math.index(step.stride)));
+
+  if (step.exitFlag)
+    return emitWhile(step, begin, end);
 
   InameOp iname = asIname(step.iname);
   if (step.slab != Step::Slab::Whole) {

@@ -23,7 +23,7 @@ public:
 
 protected:
   void emitSteps(ArrayRef<Step> steps);
-  /// A `Launch`, `Items`, `Barrier` or `GroupReduce`.
+  /// A `Launch`, `Items`, `Barrier` or `Collective`.
   virtual void emitTargetStep(const Step &step) = 0;
 
   Value evaluate(const SetExpression &expression);
@@ -41,6 +41,8 @@ protected:
 
 private:
   void emitLoop(const Step &step);
+  /// `end` may be null.
+  void emitWhile(const Step &step, Value begin, Value end);
   void emitBlocks(const Step &step, Value begin, Value end,
                   function_ref<void(Value begin, Value end)> emitBlock);
   void emitStatement(const Step &step);

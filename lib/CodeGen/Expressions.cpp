@@ -1,5 +1,6 @@
 // Lowers the expressions of an instruction.
 
+#include "Bits.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
 #include "LoopyDialect/Dialect/Reductions.h"
 #include "Statements.h"
@@ -202,6 +203,16 @@ Value Statements::lowerReal(Operation *op, ValueRange operands, Type type) {
     return math.select(math.less(operands[1], zero),
                        math.select(isUnit, power, zero), power);
   }
+  if (isa<math::CtPopOp, math::CountLeadingZerosOp>(op) &&
+      isa<IntegerType>(type))
+    return buildBitCount(math, operands[0], isa<math::CtPopOp>(op));
+  if (auto function = dyn_cast<MathOp>(op);
+      function && !function.getExternal() && isa<IntegerType>(type) &&
+      llvm::is_contained({"mul_hi", "umul_hi"}, function.getFunction()) &&
+      operands.size() == 2 &&
+      llvm::all_equal({type, operands[0].getType(), operands[1].getType()}))
+    return buildHighProduct(math, operands[0], operands[1],
+                            function.getFunction() == "umul_hi");
   if (auto function = dyn_cast<MathOp>(op))
     return function.getExternal()
                ? math.call(function.getFunction(), operands, type)
@@ -218,7 +229,8 @@ Value Statements::lowerReal(Operation *op, ValueRange operands, Type type) {
 void Statements::lowerOp(Operation *op) {
   math.loc = op->getLoc();
   if (auto read = dyn_cast<LoadOp>(op)) {
-    Number number = loadInBounds(read);
+    Value old = fetched.lookup(op);
+    Number number = old ? Number{old} : loadInBounds(read);
     values[read] = number;
     return;
   }
@@ -228,6 +240,10 @@ void Statements::lowerOp(Operation *op) {
     return lowerConditional(choice);
   if (isa<arith::ConstantOp, complex::ConstantOp>(op))
     return;
+  if (auto random = dyn_cast<RandomOp>(op))
+    return unflatten(random.getResults(),
+                     buildRandom(math, *Generator::parse(random.getGenerator()),
+                                 flatten(random.getWords())));
   if (op->getNumResults() != 1) {
     for (Value result : op->getResults())
       values[result] = {math.constant(result.getType(), 0)};
@@ -247,6 +263,10 @@ void Statements::lowerOp(Operation *op) {
   Number result = isComplex ? lowerComplex(op, operands)
                             : Number{lowerReal(op, reals, source.getType())};
   values[source] = result.re ? result : refuse(op, Twine());
+  if (result.re && op->hasAttr(roundedMark)) {
+    llvm::for_each(flatten(source), Arithmetic::round);
+    math.roundProducts();
+  }
 }
 
 void Statements::lowerBody(InstructionOp instruction) {
@@ -269,47 +289,60 @@ void Statements::lower(InstructionOp instruction) {
   buildIf(valueOf(condition).re, [&] { lowerBody(instruction); });
 }
 
-SmallVector<Number> Statements::operandsOf(GroupReduceOp reduce) {
+SmallVector<Number> Statements::operandsOf(CollectiveOpInterface op) {
   values.clear();
-  for (Operation &op :
-       llvm::make_range(reduce->getBlock()->begin(), reduce->getIterator()))
-    if (!isa<StoreOp>(op))
-      lowerOp(&op);
+  for (Operation &earlier :
+       llvm::make_range(op->getBlock()->begin(), op->getIterator()))
+    if (!isa<StoreOp>(earlier))
+      lowerOp(&earlier);
   math.roundProducts();
-  unflatten(reduce.getValues(), flatten(reduce.getValues()));
-  return llvm::map_to_vector(reduce.getValues(),
-                             [&](Value v) { return values[v]; });
+  unflatten(op.getTerms(), flatten(op.getTerms()));
+  return llvm::map_to_vector(op.getTerms(), [&](Value v) { return values[v]; });
 }
 
-SmallVector<Number> Statements::combine(GroupReduceOp reduce,
+SmallVector<Number> Statements::lowerApart(Block &block, ValueRange results) {
+  for (Operation &op : block)
+    lowerOp(&op);
+  math.roundProducts();
+  unflatten(results, flatten(results));
+  auto numbers =
+      llvm::map_to_vector(results, [&](Value v) { return values[v]; });
+  values.clear();
+  return numbers;
+}
+
+SmallVector<Number> Statements::neutralOf(CollectiveOpInterface op) {
+  Block block;
+  OpBuilder builder(op.getContext());
+  builder.setInsertionPointToEnd(&block);
+  return lowerApart(
+      block, op.buildNeutral(builder, op.getLoc(), op.getTerms().getTypes()));
+}
+
+SmallVector<Number> Statements::combine(CollectiveOpInterface op,
                                         ArrayRef<Number> earlier,
                                         ArrayRef<Number> later) {
   Block block;
   for (ArrayRef<Number> numbers : {earlier, later})
-    for (auto [source, number] : llvm::zip(reduce.getValues(), numbers))
-      values[block.addArgument(source.getType(), reduce.getLoc())] = number;
-  OpBuilder builder(reduce.getContext());
+    for (auto [source, number] : llvm::zip(op.getTerms(), numbers))
+      values[block.addArgument(source.getType(), op.getLoc())] = number;
+  OpBuilder builder(op.getContext());
   builder.setInsertionPointToEnd(&block);
-  SmallVector<Value> combined = buildCombination(
-      builder, reduce.getLoc(), reduce.getKind(), reduce.getIsUnsigned(),
-      block.getArguments().take_front(earlier.size()),
-      block.getArguments().drop_front(earlier.size()));
-  for (Operation &op : block)
-    lowerOp(&op);
-  SmallVector<Number> results =
-      llvm::map_to_vector(combined, [&](Value v) { return valueOf(v); });
-  values.clear();
-  return results;
+  ValueRange operands = block.getArguments();
+  return lowerApart(block,
+                    op.buildCombination(builder, op.getLoc(),
+                                        operands.take_front(earlier.size()),
+                                        operands.drop_front(earlier.size())));
 }
 
-void Statements::finish(GroupReduceOp reduce, ArrayRef<Number> results) {
+void Statements::finish(CollectiveOpInterface op, ArrayRef<Number> results) {
   values.clear();
-  for (Operation &op : *reduce->getBlock()) {
-    if (&op != reduce) {
-      lowerOp(&op);
+  for (Operation &other : *op->getBlock()) {
+    if (&other != op) {
+      lowerOp(&other);
       continue;
     }
-    for (auto [source, number] : llvm::zip(reduce.getResults(), results))
+    for (auto [source, number] : llvm::zip(op->getResults(), results))
       values[source] = number;
   }
 }

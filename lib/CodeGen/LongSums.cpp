@@ -2,6 +2,7 @@
 
 #include "LongSums.h"
 #include "LoopRange.h"
+#include "LoopyDialect/Analysis/EarlyExits.h"
 #include "LoopyDialect/Analysis/InameRanges.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
 #include "LoopyDialect/Dialect/Editing.h"
@@ -121,6 +122,7 @@ bool Accumulator::allowsBlocks(const LongSum &sum) const {
   VariableOp own = variable;
   if (own.getEffectiveSpace() != AddressSpace::Private ||
       own.getBaseStorage() || updates.size() != 1 ||
+      findExitFlag(sum.blocked) ||
       llvm::count_if(own->getUsers(), [&](Operation *access) {
         return isWithin(access, sum.outer);
       }) != 2)

@@ -4,6 +4,7 @@
 
 #include "Plan.h"
 #include "FullTiles.h"
+#include "LoopyDialect/Analysis/EarlyExits.h"
 #include "ScheduleNodes.h"
 #include "Statements.h"
 #include "llvm/ADT/ScopeExit.h"
@@ -50,7 +51,7 @@ private:
   void planGroupLoop(const Node &node, const isl::Set &known, Steps &out);
   void planRun(ArrayRef<Node> nodes, const isl::Set &known, Steps &out);
   void planNode(const Node &node, const isl::Set &known, Steps &out);
-  void planGroupReduce(const Node &node, Steps &out);
+  void planCollective(const Node &node, Steps &out);
   bool planVector(const Node &node, Value lane, Step &unrolled,
                   const isl::Set &known);
 
@@ -80,8 +81,12 @@ private:
   /// Whether `node` is a loop with a bound that has been read from data. That
   /// has no value in the gaps of the domains around it.
   bool readsBound(const Node &node) const {
-    return node.iname && !sets.dataParameters(node.iname).empty();
+    return node.iname &&
+           (!sets.dataParameters(node.iname).empty() || findExit(node));
   }
+  /// The flag that ends the loop `node`, if all who enter it have set it, and
+  /// agree on it where they must.
+  static VariableOp findExit(const Node &node);
   /// The bound inames that all statements of `nodes` are within.
   SmallVector<Value> sharedInames(ArrayRef<Node> nodes) const;
   /// Their points, without the data bounds that `nodes` have yet to write.
@@ -115,6 +120,22 @@ SetExpression Planner::checked(SetExpression expression, Location loc) {
   if (!expression)
     refuse(loc, "the domain is too complex: isl gave up on its loop bounds");
   return expression;
+}
+
+VariableOp Planner::findExit(const Node &node) {
+  VariableOp flag = node.holdsLaunch ? nullptr : findExitFlag(node.iname);
+  if (!flag || (node.isCollective && variesInGroup(flag)))
+    return {};
+  auto isShared = [&](Value iname) {
+    return asIname(iname).isSequential() ||
+           llvm::is_contained(*node.common, iname);
+  };
+  for (Operation *user : flag->getUsers())
+    if (isa<StoreOp>(user) &&
+        !llvm::all_of(user->getParentOfType<InstructionOp>().getWithin(),
+                      isShared))
+      return {};
+  return flag;
 }
 
 SmallVector<Value> Planner::sharedInames(ArrayRef<Node> nodes) const {
@@ -267,7 +288,14 @@ void Planner::planLoop(const Node &node, Value iname, const isl::Set &known,
   InameOp op = asIname(iname);
   if (!node.holdsLaunch && isUnrolled(op))
     return planUnrolled(node, iname, points, range, known, out, body);
-  if (range.lower.empty() || range.upper.empty())
+  VariableOp exitFlag = iname == node.iname ? findExit(node) : nullptr;
+  if (range.upper.empty() && node.holdsLaunch && isEndless(sets, iname))
+    return refuse(node.loc,
+                  "the loop '" + op.getName() +
+                      "' has no upper bound, and holds a global barrier",
+                  "in the place of such a 'while', call the kernel once for "
+                  "each iteration");
+  if (range.lower.empty() || (range.upper.empty() && !exitFlag))
     return refuse(
         node.loc,
         "the loop '" + op.getName() + "' has no " +
@@ -303,6 +331,11 @@ void Planner::planLoop(const Node &node, Value iname, const isl::Set &known,
     sets.getContext().renewBudget();
     return known & range.facts(sets, iname, first, last);
   };
+  if (exitFlag) {
+    addLoop().exitFlag = exitFlag;
+    return body(inRange(), out.back().body);
+  }
+
   if (auto slabs = op.getSlabs();
       slabs && range.stride == 1 && !node.holdsLaunch) {
     int64_t first = (*slabs)[0], last = (*slabs)[1];
@@ -392,9 +425,9 @@ void Planner::planRun(ArrayRef<Node> nodes, const isl::Set &known, Steps &out) {
             });
 }
 
-/// Idle work-items take part too, so a group reduction has no guard.
-void Planner::planGroupReduce(const Node &node, Steps &out) {
-  Step step{Step::Kind::GroupReduce, node.loc, node.instruction};
+/// Idle work-items take part too, so an operation across a group has no guard.
+void Planner::planCollective(const Node &node, Steps &out) {
+  Step step{Step::Kind::Collective, node.loc, node.instruction};
   for (Value lane : *node.common) {
     if (!asIname(lane).isLane())
       continue;
@@ -437,7 +470,7 @@ void Planner::planGroup(ArrayRef<Node> nodes, const isl::Set &known,
     else if (node.isBarrier())
       out.push_back({Step::Kind::Barrier, node.loc});
     else if (node.instruction)
-      planGroupReduce(node, out);
+      planCollective(node, out);
     else
       planGroupLoop(node, known, out);
   }

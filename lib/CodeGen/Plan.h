@@ -41,8 +41,8 @@ struct Step {
     /// `body`, which has no barrier, in each work-item of the group.
     Items,
     Barrier,
-    /// The `loopy.group_reduce` in `instruction`.
-    GroupReduce,
+    /// The operation across the group in `instruction`.
+    Collective,
     /// `body` in each group of `launch`.
     Launch,
     /// What `sum` needs before its loops, after a block and after its loops.
@@ -71,13 +71,9 @@ struct Step {
   /// If not 0, a loop of up to so many trips is one block.
   int64_t plainTrips = 0;
   const LongSum *sum = nullptr;
+  /// A loop ends once this is false, and then need have no `upper`.
+  VariableOp exitFlag;
 
-  GroupReduceOp getGroupReduce() const {
-    return *InstructionOp(instruction)
-                .getBody()
-                ->getOps<GroupReduceOp>()
-                .begin();
-  }
   /// Visits this step and all under it, parents first.
   void walk(function_ref<void(const Step &)> visit) const;
 };

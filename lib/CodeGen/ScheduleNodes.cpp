@@ -46,8 +46,8 @@ std::optional<Node> Reader::readNode(Operation *op) {
     instruction.walk([&](Operation *) { ++node.ops; });
     node.common = instruction.getWithin();
     node.mayOverrun = speculation && speculation->isHarmless(instruction);
-    node.isCollective = instruction.getPartial() &&
-                        !instruction.getBody()->getOps<GroupReduceOp>().empty();
+    node.isCollective =
+        instruction.getPartial() && findGroupOperation(instruction);
     return node;
   }
 

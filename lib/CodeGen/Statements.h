@@ -43,11 +43,12 @@ public:
   void lowerVector(InstructionOp instruction, Value lane, Value first,
                    int64_t count, function_ref<Value()> isActive);
 
-  /// The pieces of a group reduction, for a back end to put together.
-  SmallVector<Number> operandsOf(GroupReduceOp reduce);
-  SmallVector<Number> combine(GroupReduceOp reduce, ArrayRef<Number> earlier,
-                              ArrayRef<Number> later);
-  void finish(GroupReduceOp reduce, ArrayRef<Number> results);
+  /// The pieces of an operation across a group, for a back end to put together.
+  SmallVector<Number> operandsOf(CollectiveOpInterface op);
+  SmallVector<Number> neutralOf(CollectiveOpInterface op);
+  SmallVector<Number> combine(CollectiveOpInterface op,
+                              ArrayRef<Number> earlier, ArrayRef<Number> later);
+  void finish(CollectiveOpInterface op, ArrayRef<Number> results);
 
   /// Runs `build` with the builder in `block`, before its terminator if any.
   void inBlock(Block *block, function_ref<void()> build);
@@ -69,6 +70,8 @@ private:
   void lowerConditional(scf::IfOp choice);
   Number lowerComplex(Operation *op, ArrayRef<Number> operands);
   Value lowerReal(Operation *op, ValueRange operands, Type type);
+  /// Lowers the ops of `block`, which is in no kernel, and gives `results`.
+  SmallVector<Number> lowerApart(Block &block, ValueRange results);
   /// Reports `op`, and gives a placeholder for its result.
   Number refuse(Operation *op, const Twine &why);
 
@@ -83,7 +86,10 @@ private:
   void store(StoreOp store);
   /// Lowers a body whose store is an atomic update.
   void lowerAtomic(StoreOp store);
-  void lowerAtomicLoop(StoreOp store, ArrayRef<Operation *> dependent);
+  /// Each gives the old element, or null after an error.
+  Value lowerAtomicChain(StoreOp store, arith::AtomicRMWKind kind,
+                         ArrayRef<Operation *> chain);
+  Value lowerAtomicLoop(StoreOp store, ArrayRef<Operation *> dependent);
   /// Whether the variable is a private scalar with one store.
   bool isForwardable(VariableOp variable);
 
@@ -109,6 +115,8 @@ private:
   /// What forwardable variables hold here, and the order of their stores.
   DenseMap<Operation *, Number> forwarded;
   SmallVector<Operation *> forwardLog;
+  /// The loads of the element that an atomic update has just given.
+  DenseMap<Operation *, Value> fetched;
   bool failedOnce = false;
 };
 

@@ -28,12 +28,15 @@ bool canVectorize(InstructionOp instruction, Value lane) {
     auto isPlain = [](Type type) { return !isa<ComplexType>(type); };
     auto write = dyn_cast<StoreOp>(op);
     bool varies = op->getNumResults() && varying.contains(op->getResult(0));
-    bool fits = llvm::all_of(op->getOperandTypes(), isPlain) &&
-                llvm::all_of(op->getResultTypes(), isPlain) &&
-                op->getNumResults() <= 1 &&
-                !(write && write.getAtomic() == Atomicity::Update) &&
-                !(varies && isa<MathOp, math::IPowIOp>(op)) &&
-                !isa<GroupReduceOp>(op);
+    bool fits =
+        llvm::all_of(op->getOperandTypes(), isPlain) &&
+        llvm::all_of(op->getResultTypes(), isPlain) &&
+        op->getNumResults() <= 1 &&
+        !(write && write.getAtomic() == Atomicity::Update) &&
+        !(varies &&
+          isa<MathOp, math::IPowIOp, math::CtPopOp, math::CountLeadingZerosOp>(
+              op)) &&
+        !spansGroup(op);
     return fits ? WalkResult::advance() : WalkResult::interrupt();
   });
   return !result.wasInterrupted();

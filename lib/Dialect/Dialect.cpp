@@ -10,6 +10,7 @@ using namespace mlir::loopy;
 
 #include "LoopyDialect/Dialect/LoopyDialect.cpp.inc"
 #include "LoopyDialect/Dialect/LoopyEnums.cpp.inc"
+#include "LoopyDialect/Dialect/LoopyInterfaces.cpp.inc"
 
 #define GET_ATTRDEF_CLASSES
 #include "LoopyDialect/Dialect/LoopyAttributes.cpp.inc"

@@ -73,9 +73,17 @@ Type dtypeOf(Value value) {
     return value.getType();
   if (auto load = dyn_cast<LoadOp>(op))
     return load.getVariableOp().getDtype();
-  auto reduce = dyn_cast<ReduceOp>(op);
-  if (op->getDiscardableAttr(unsignedMark) ||
-      (reduce && reduce.getIsUnsigned() && value == reduce.getResult(0)))
+  unsigned position = cast<OpResult>(value).getResultNumber();
+  auto collective = dyn_cast<CollectiveOpInterface>(op);
+  if (collective)
+    position %= collective.getTerms().size();
+  if (collective && !collective.getDefinition().empty()) {
+    ValueRange combined =
+        collective.getDefinition()[0].front().back().getOperands();
+    return position < combined.size() ? dtypeOf(combined[position]) : integer;
+  }
+  if (op->getDiscardableAttr(unsignedMark) || isa<RandomOp>(op) ||
+      (collective && collective.getIsUnsigned() && position == 0))
     return IntegerType::get(op->getContext(), integer.getWidth(),
                             IntegerType::Unsigned);
   return integer;

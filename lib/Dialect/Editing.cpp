@@ -95,6 +95,8 @@ bool isValueUse(OpOperand &use) {
   Operation *user = use.getOwner();
   if (auto part = dyn_cast<SubarrayOp>(user))
     return use.getOperandNumber() <= part.getIndices().size();
+  if (auto scan = dyn_cast<ScanOp>(user))
+    return use.getOperandNumber() >= scan.getInames().size();
   return !isa<DomainOp, PriorityOp, InstructionOp, ReduceOp, LoopOp>(user);
 }
 
@@ -116,6 +118,8 @@ static std::optional<MutableOperandRange> loopOperands(Operation *op) {
     return instruction.getWithinMutable();
   if (auto reduce = dyn_cast<ReduceOp>(op))
     return reduce.getInamesMutable();
+  if (auto scan = dyn_cast<ScanOp>(op))
+    return scan.getInamesMutable();
   if (auto priority = dyn_cast<PriorityOp>(op))
     return priority.getInamesMutable();
   if (auto part = dyn_cast<SubarrayOp>(op))

@@ -7,11 +7,25 @@ namespace mlir::loopy {
 
 void suggestNearest(InFlightDiagnostic &diagnostic, StringRef name,
                     ArrayRef<StringRef> candidates) {
-  if (candidates.empty())
+  auto distanceTo = [&](StringRef other) {
+    return name.edit_distance_insensitive(other);
+  };
+  // A slip of the keys changes few letters, and a pass adds a suffix.
+  auto isNear = [&](StringRef other) {
+    auto [shorter, longer] = std::minmax(
+        name, other, [](auto a, auto b) { return a.size() < b.size(); });
+    return distanceTo(other) <= std::max<size_t>(longer.size() / 3, 1) ||
+           (longer.starts_with(shorter) &&
+            (shorter.size() > 2 || longer[shorter.size()] == '_')) ||
+           (distanceTo(other) == 2 &&
+            std::is_permutation(name.begin(), name.end(), other.begin(),
+                                other.end()));
+  };
+  auto near = llvm::filter_to_vector(candidates, isNear);
+  if (near.empty())
     return;
-  StringRef nearest = *llvm::min_element(candidates, [&](auto a, auto b) {
-    return name.edit_distance(a) < name.edit_distance(b);
-  });
+  StringRef nearest = *llvm::min_element(
+      near, [&](auto a, auto b) { return distanceTo(a) < distanceTo(b); });
   diagnostic.attachNote() << "did you mean '" << nearest.str() << "'?";
 }
 

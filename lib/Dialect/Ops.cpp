@@ -2,6 +2,7 @@
 
 #include "LoopyDialect/Dialect/Dtypes.h"
 #include "LoopyDialect/Dialect/Loopy.h"
+#include "LoopyDialect/Dialect/Reductions.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::loopy {
@@ -106,13 +107,63 @@ void StoreOp::build(OpBuilder &, OperationState &state, Value value,
   state.addOperands(indices);
 }
 
+/// Adds the empty regions that `defineCombiner` fills.
+static void addDefinition(OperationState &state, ReductionKind kind) {
+  for (unsigned count = isUserDefined(kind) ? 2 : 0; count; --count)
+    state.addRegion();
+}
+
 void ReduceOp::build(OpBuilder &builder, OperationState &state, TypeRange types,
                      ReductionKind kind, ValueRange inames) {
   state.getOrAddProperties<Properties>().kind =
       ReductionKindAttr::get(builder.getContext(), kind);
   state.addOperands(inames);
   state.addRegion()->emplaceBlock();
+  addDefinition(state, kind);
   state.addTypes(types);
+}
+
+void ScanOp::build(OpBuilder &builder, OperationState &state,
+                   ReductionKind kind, ValueRange inames, ValueRange values) {
+  auto &properties = state.getOrAddProperties<Properties>();
+  properties.kind = ReductionKindAttr::get(builder.getContext(), kind);
+  properties.operandSegmentSizes = {int32_t(inames.size()),
+                                    int32_t(values.size())};
+  state.addOperands(inames);
+  state.addOperands(values);
+  addDefinition(state, kind);
+  state.addTypes(values.getTypes());
+}
+
+template <typename OpTy>
+static void buildGroupOp(OpBuilder &builder, OperationState &state,
+                         TypeRange types, ReductionKind kind,
+                         ArrayRef<int64_t> axes, ValueRange values,
+                         bool isUnsigned) {
+  auto &properties = state.getOrAddProperties<typename OpTy::Properties>();
+  properties.kind = ReductionKindAttr::get(builder.getContext(), kind);
+  properties.axes = builder.getDenseI64ArrayAttr(axes);
+  if (isUnsigned)
+    properties.is_unsigned = builder.getUnitAttr();
+  state.addOperands(values);
+  addDefinition(state, kind);
+  state.addTypes(types);
+}
+
+void GroupReduceOp::build(OpBuilder &builder, OperationState &state,
+                          TypeRange types, ReductionKind kind,
+                          ArrayRef<int64_t> axes, ValueRange values,
+                          bool isUnsigned) {
+  buildGroupOp<GroupReduceOp>(builder, state, types, kind, axes, values,
+                              isUnsigned);
+}
+
+void GroupScanOp::build(OpBuilder &builder, OperationState &state,
+                        TypeRange types, ReductionKind kind,
+                        ArrayRef<int64_t> axes, ValueRange values,
+                        bool isUnsigned) {
+  buildGroupOp<GroupScanOp>(builder, state, types, kind, axes, values,
+                            isUnsigned);
 }
 
 void ApplyOp::build(OpBuilder &, OperationState &state, RuleOp rule,

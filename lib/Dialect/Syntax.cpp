@@ -209,4 +209,17 @@ void RuleOp::print(OpAsmPrinter &printer) {
   printer.printRegion(getRegion(), /*printEntryBlockArgs=*/false);
 }
 
+ParseResult parseSameTypes(OpAsmParser &parser, SmallVectorImpl<Type> &operands,
+                           SmallVectorImpl<Type> &results) {
+  if (parser.parseTypeList(operands))
+    return failure();
+  results.assign(operands);
+  return success();
+}
+
+void printSameTypes(OpAsmPrinter &printer, Operation *, TypeRange operands,
+                    TypeRange) {
+  llvm::interleaveComma(operands, printer);
+}
+
 } // namespace mlir::loopy

@@ -19,6 +19,12 @@ void printBareTag(OpAsmPrinter &printer, Operation *op, TagAttr tag);
 ParseResult parseBareSet(AsmParser &parser, SetAttr &set);
 void printBareSet(OpAsmPrinter &printer, Operation *op, SetAttr set);
 
+/// One list of types, for the operands and for the results.
+ParseResult parseSameTypes(OpAsmParser &parser, SmallVectorImpl<Type> &operands,
+                           SmallVectorImpl<Type> &results);
+void printSameTypes(OpAsmPrinter &printer, Operation *, TypeRange operands,
+                    TypeRange);
+
 } // namespace mlir::loopy
 
 #endif

@@ -8,8 +8,8 @@
 namespace mlir::loopy {
 
 static bool isExpressionOp(Operation *op) {
-  return isa<LoadOp, ReduceOp, ApplyOp, ModOp, MathOp, YieldOp, scf::IfOp,
-             scf::YieldOp>(op) ||
+  return isa<LoadOp, ReduceOp, ApplyOp, ModOp, MathOp, RandomOp, YieldOp,
+             scf::IfOp, scf::YieldOp>(op) ||
          isa_and_present<arith::ArithDialect, math::MathDialect,
                          complex::ComplexDialect>(op->getDialect());
 }
@@ -53,6 +53,22 @@ static LogicalResult verifyInameUses(Operation *op, InstructionOp instruction) {
   return success();
 }
 
+static LogicalResult verifyPlace(ScanOp scan, InstructionOp instruction) {
+  if (scan->getParentOfType<ReduceOp>() ||
+      !instruction.getRegion().isAncestor(scan->getParentRegion())) {
+    InFlightDiagnostic error = emitError(scan.getLoc());
+    error << "a scan cannot stand in a reduction or in a condition";
+    error.attachNote() << "assign it to a temporary first";
+    return error;
+  }
+  for (Value iname : scan.getInames())
+    if (!instruction.isWithin(iname))
+      return emitError(scan.getLoc())
+             << "instruction '" << instruction.getName() << "' scans along '"
+             << nameOf(iname) << "', but is not within it";
+  return success();
+}
+
 LogicalResult InstructionOp::verifyRegions() {
   if (failed(verifyInameList(*this, getWithin())))
     return failure();
@@ -74,13 +90,19 @@ LogicalResult InstructionOp::verifyRegions() {
       ++stores;
     else if (inBody && isa<CallOp, BarrierOp>(op))
       others += op == &getBody()->back() ? 1 : 2;
-    else if (!(inBody && isa<SubarrayOp, GroupReduceOp>(op)) &&
+    else if (auto scan = dyn_cast<ScanOp>(op))
+      return success(succeeded(verifyPlace(scan, *this)) &&
+                     succeeded(verifyInameUses(op, *this)));
+    else if (!(inBody && (isa<SubarrayOp>(op) || spansGroup(op))) &&
              failed(verifyExpressionOp(op)))
       return failure();
     return verifyInameUses(op, *this);
   });
   if (result.wasInterrupted())
     return failure();
+  if (llvm::count_if(llvm::make_pointer_range(*getBody()), spansGroup) > 1)
+    return mlir::emitError(getLoc())
+           << "an instruction can hold only one operation across a group";
   if (others > 1 || (others && stores))
     return emitOpError("must hold stores, or end in one call or one barrier");
   return success();

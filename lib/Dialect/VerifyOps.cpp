@@ -1,8 +1,8 @@
 // The verifiers that look at one op and the declarations of its operands.
 
 #include "LoopyDialect/Dialect/Dtypes.h"
+#include "LoopyDialect/Dialect/Generators.h"
 #include "LoopyDialect/Dialect/Loopy.h"
-#include "LoopyDialect/Dialect/Reductions.h"
 #include "Verify.h"
 
 namespace mlir::loopy {
@@ -195,50 +195,14 @@ LogicalResult SubarrayOp::verify() {
   return verifyAccess(*this, getVariable(), getIndices().size(), false, {});
 }
 
-static LogicalResult verifyReductionTypes(Operation *op, ReductionKind kind) {
-  TypeRange types = op->getResultTypes();
-  bool fits = types.size() == (hasTwoResults(kind) ? 2 : 1) &&
-              llvm::none_of(types, [](Type t) { return dtypeName(t).empty(); });
-  if (fits && types.size() == 2)
-    fits = types[1].isIntOrIndex();
-  if (fits && (kind == ReductionKind::Any || kind == ReductionKind::All))
-    fits = types[0].isInteger(1);
-  bool isOrdered = kind == ReductionKind::Min || kind == ReductionKind::Max ||
-                   kind == ReductionKind::ArgMin ||
-                   kind == ReductionKind::ArgMax;
-  if (!fits || (isOrdered && isa<ComplexType>(types[0])))
-    return op->emitOpError("cannot compute '")
-           << stringifyReductionKind(kind) << "' on (" << types << ")";
-  return success();
-}
-
-LogicalResult ReduceOp::verifyRegions() {
-  auto yield =
-      getBody()->empty() ? YieldOp() : dyn_cast<YieldOp>(getBody()->back());
-  if (!yield || yield->getOperandTypes() != getResultTypes())
-    return emitOpError("must yield its result types");
-  if (failed(verifyInameList(*this, getInames())))
-    return failure();
-  return verifyReductionTypes(*this, getKind());
-}
-
-LogicalResult GroupReduceOp::verify() {
-  if (failed(verifyReductionTypes(*this, getKind())))
-    return failure();
-  bool takesKeys =
-      getKind() == ReductionKind::ArgMin || getKind() == ReductionKind::ArgMax;
-  TypeRange types = getValues().getTypes();
-  size_t count = getNumResults();
-  if (types.size() < count || (!takesKeys && types.size() > count) ||
-      types.take_front(count) != getResultTypes() ||
-      !llvm::all_of(types.drop_front(count), llvm::IsaPred<IntegerType>))
-    return emitOpError("has operands that do not fit its results");
-  if (getAxes().empty() || llvm::any_of(getAxes(), [](int64_t axis) {
-        return axis < 0 || axis > 2;
-      }))
-    return emitOpError("needs local axes between 0 and 2");
-  if (!cast<InstructionOp>((*this)->getParentOp()).getPredicate().empty())
-    return emitOpError("cannot have a predicate");
+LogicalResult RandomOp::verify() {
+  std::optional<Generator> generator = Generator::parse(getGenerator());
+  if (!generator)
+    return emitOpError("names no generator: ") << getGeneratorAttr();
+  FunctionType type = generator->getType(getContext());
+  if (getWords().getTypes() != type.getInputs() ||
+      getResultTypes() != type.getResults())
+    return emitOpError("must have the type ") << type;
   return success();
 }
 

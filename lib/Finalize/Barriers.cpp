@@ -1,6 +1,7 @@
 // Inserts a local barrier wherever two work-items of a group can touch the same
 // element, one writing, and no barrier lies between.
 
+#include "LoopyDialect/Analysis/EarlyExits.h"
 #include "Stages.h"
 
 namespace mlir::loopy {
@@ -85,6 +86,9 @@ BarrierInserter::BarrierInserter(LaunchOp launch, const Grid &grid,
 
 Value BarrierInserter::divergentLoopAround(Operation *node) {
   for (Value iname : loopsAround(node)) {
+    if (VariableOp flag = findExitFlag(iname);
+        flag && variesInGroup(flag) && isEndless(sets, iname))
+      return iname;
     // Without its data bounds the loop may still have others, which all share.
     SmallVector<Value> bounds =
         llvm::filter_to_vector(sets.dataParameters(iname), variesInGroup);
@@ -170,7 +174,7 @@ bool BarrierInserter::alwaysRuns(LoopOp loop) {
   }
   SmallVector<Value> all = outer;
   all.push_back(loop.getIname());
-  return sets.dataParameters(all).empty() &&
+  return sets.dataParameters(all).empty() && !findExitFlag(loop.getIname()) &&
          isl::isSubset(
              sets.instances(outer) & sets.assumptions(),
              isl::projectOut(sets.instances(all), sets.id(loop.getIname()))) ==
@@ -187,8 +191,7 @@ Summary BarrierInserter::visit(Operation *node) {
   auto run = dyn_cast<RunOp>(node);
   InstructionOp instruction = run ? run.getInstructionOp() : InstructionOp();
   summary.separates = !run || instruction.getBarrier();
-  if (summary.separates ||
-      !instruction.getBody()->getOps<GroupReduceOp>().empty())
+  if (summary.separates || findGroupOperation(instruction))
     if (Value loop = divergentLoopAround(node))
       refuseDivergence(node->getLoc(),
                        summary.separates ? "a barrier stands"

@@ -31,7 +31,7 @@ static SmallVector<InstructionOp> uniformWriters(KernelSets &sets,
         writtenVariables(writer).size() > 1)
       return {};
     WalkResult varies = writer.walk([&](Operation *op) {
-      return op != writer && (isa<GroupReduceOp>(op) ||
+      return op != writer && (spansGroup(op) ||
                               llvm::any_of(op->getOperands(), isLocalIname))
                  ? WalkResult::interrupt()
                  : WalkResult::advance();
@@ -46,6 +46,24 @@ static SmallVector<InstructionOp> uniformWriters(KernelSets &sets,
   return writers;
 }
 
+/// What computes the bounds of a loop on a local axis cannot be within it. Each
+/// work-item along the axis does that for itself.
+static void shareBoundsOfAxes(KernelSets &sets) {
+  SetVector<Value> needed;
+  for (InameOp iname : sets.getKernel().getOps<InameOp>())
+    if (iname.isHardware())
+      needed.insert_range(sets.dataParameters(iname.getResult()));
+  for (size_t i = 0; i < needed.size(); ++i)
+    for (Operation *user : needed[i].getUsers()) {
+      if (!isa<StoreOp>(user) ||
+          asVariable(needed[i]).getEffectiveSpace() != AddressSpace::Private)
+        continue;
+      auto writer = cast<InstructionOp>(user->getParentOp());
+      writer.setPartial(true);
+      needed.set_union(readVariables(writer));
+    }
+}
+
 void settleDataBounds(KernelOp kernel) {
   SetVector<Value> bounds;
   for (DomainOp domain : kernel.getOps<DomainOp>())
@@ -56,6 +74,7 @@ void settleDataBounds(KernelOp kernel) {
     return;
 
   KernelSets sets(kernel);
+  shareBoundsOfAxes(sets);
   DenseMap<Value, InstructionOp> writers;
   for (Value bound : bounds)
     writers[bound] = soleWriter(bound);

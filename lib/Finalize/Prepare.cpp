@@ -18,7 +18,7 @@ namespace mlir::loopy {
 static bool isUnprepared(KernelOp kernel) {
   WalkResult found = kernel.walk([](Operation *op) {
     auto iname = dyn_cast<InameOp>(op);
-    return isa<CallOp, ReduceOp>(op) ||
+    return isa<CallOp, ReduceOp, ScanOp>(op) ||
                    (iname && iname.hasTag(TagKind::LocalAuto))
                ? WalkResult::interrupt()
                : WalkResult::advance();

@@ -1,6 +1,7 @@
 // Builds casts and calls of scalar functions.
 
 #include "LoopyDialect/Dialect/Dtypes.h"
+#include "LoopyDialect/Dialect/Generators.h"
 #include "LoopyDialect/Dialect/Names.h"
 #include "LoopyDialect/Language/ExpressionBuilder.h"
 #include "LoopyDialect/Language/Functions.h"
@@ -18,6 +19,20 @@ LogicalResult ExpressionBuilder::checkArity(const Expr &call, size_t expected) {
                      << call.operands.size();
 }
 
+/// How to write what other libraries call `name`.
+static StringRef adviseOn(StringRef name) {
+  return llvm::StringSwitch<StringRef>(name)
+      .Cases({"cumsum", "cumprod", "cummax", "cummin", "accumulate",
+              "prefix_sum", "inclusive_scan"},
+             "a running total reads 'scan(sum, i, x[i])'")
+      .Cases({"rand", "random", "randn", "uniform"},
+             "'philox4x32_f32(i, 0, 0, 0, seed, 0)' gives a random number")
+      .Cases({"where", "select"}, "a choice reads 'a if condition else b'")
+      .Default(name.starts_with("atomic_")
+                   ? "an atomic function must be the whole right side"
+                   : "");
+}
+
 Operand ExpressionBuilder::visitCall(const Expr &call) {
   llvm::SaveAndRestore here(loc, source.locate(call.text));
   if (auto symbol = symbols.find(call.text);
@@ -31,18 +46,32 @@ Operand ExpressionBuilder::visitCall(const Expr &call) {
     return results.empty() ? Operand() : results[0];
   }
   if (const Function *function = findFunction(call.text))
-    return callBuiltin(call, *function);
+    return function->kind == Kind::Bits ? callOnBits(call, *function)
+                                        : callBuiltin(call, *function);
+  if (call.text == "bitcast")
+    return callBitcast(call);
+  if (Generator::parse(call.text)) {
+    Operands numbers = callGenerator(call, 1);
+    return numbers.empty() ? Operand() : numbers[0];
+  }
   if (Type dtype = parseDtype(builder.getContext(), call.text))
     return callCast(call, dtype);
   InFlightDiagnostic diagnostic = error(call);
   if (isBuiltIn(builder.getContext(), call.text)) {
     diagnostic << "'" << call.text << "' cannot take these arguments here";
     diagnostic.attachNote()
-        << "a reduction reads 'sum(i, x[i])' or 'reduce(sum, [i, j], x[i, j])'";
+        << (call.text.ends_with("scan") ? "a scan reads 'scan(sum, i, x[i])'"
+                                        : "a reduction reads 'sum(i, x[i])' or "
+                                          "'reduce(sum, [i, j], x[i, j])'");
     return {};
   }
   diagnostic << "unknown function '" << call.text << "'";
-  SmallVector<StringRef> names;
+  if (StringRef advice = adviseOn(call.text); !advice.empty()) {
+    diagnostic.attachNote() << advice;
+    return {};
+  }
+  SmallVector<StringRef> names = {"sum",  "product", "argmin", "argmax",
+                                  "scan", "reduce",  "bitcast"};
   for (const auto &[name, symbol] : symbols)
     if (!symbol.value)
       names.push_back(name);

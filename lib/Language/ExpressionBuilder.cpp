@@ -2,6 +2,7 @@
 
 #include "LoopyDialect/Language/ExpressionBuilder.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
+#include "LoopyDialect/Dialect/Generators.h"
 #include "LoopyDialect/Dialect/Names.h"
 #include "LoopyDialect/Language/Functions.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -61,6 +62,8 @@ SmallVector<Operand, 2> ExpressionBuilder::buildValues(OpBuilder &outer,
   std::optional<Reduction> reduction = Reduction::match(expr);
   if (reduction && count > 1)
     return visitReduction(expr, *reduction, count);
+  if (expr.is(Kind::Call) && count > 1 && Generator::parse(expr.text))
+    return callGenerator(expr, count);
   bool isTuple = expr.is(Kind::Tuple) ||
                  (expr.is(Kind::Call) && expr.text == "make_tuple");
   ArrayRef<Expr> items = isTuple ? expr.operands : ArrayRef(expr);

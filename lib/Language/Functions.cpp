@@ -2,6 +2,8 @@
 
 #include "LoopyDialect/Language/Functions.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
+#include "LoopyDialect/Dialect/Generators.h"
+#include "LoopyDialect/Dialect/Reductions.h"
 
 namespace mlir::loopy::knl {
 
@@ -95,6 +97,9 @@ static constexpr Function functions[] = {
      "arith.ceildivui"},
     {"trunc_div", Kind::Numeric, 2, "", "", "arith.divsi", "arith.divui"},
     {"trunc_rem", Kind::Numeric, 2, "", "", "arith.remsi", "arith.remui"},
+    {"popcount", Kind::Bits, 1, "", "", "math.ctpop", "math.ctpop"},
+    {"clz", Kind::Bits, 1, "", "", "math.ctlz", "math.ctlz"},
+    {"mul_hi", Kind::Bits, 2, "", "", library, library},
     {"fabs", Kind::Floating, 1, "math.absf", "", "", "", true},
     {"fmin", Kind::Floating, 2, "arith.minnumf", "", "", "", true},
     {"fmax", Kind::Floating, 2, "arith.maxnumf", "", "", "", true},
@@ -109,42 +114,57 @@ const Function *findFunction(StringRef name) {
 }
 
 static bool takesKind(StringRef name) {
-  return name == "reduce" || name == "simul_reduce" || name == "group_reduce";
+  return llvm::is_contained({"reduce", "simul_reduce", "group_reduce", "scan",
+                             "exclusive_scan", "group_scan"},
+                            name);
+}
+
+static std::optional<ReductionKind> findBuiltInKind(StringRef name) {
+  std::optional<ReductionKind> kind = symbolizeReductionKind(name);
+  return kind && isUserDefined(*kind) ? std::nullopt : kind;
 }
 
 bool isBuiltIn(MLIRContext *context, StringRef name) {
   return findFunction(name) || parseDtype(context, name) || takesKind(name) ||
-         symbolizeReductionKind(name) || name == "make_tuple";
+         findBuiltInKind(name) || Generator::parse(name) ||
+         name == "make_tuple" || name == "bitcast";
 }
 
-/// Reads `sum`, `segmented(sum)` or `least_index(argmin)`.
-static std::optional<ReductionKind> readKind(const Expr &kind) {
-  if (kind.is(Expr::Kind::Name))
-    return symbolizeReductionKind(kind.text);
-  if (!kind.is(Expr::Kind::Call) || kind.operands.size() != 1)
+/// Reads `sum`, `segmented(sum)`, `least_index(argmin)` or a combiner's name.
+static std::optional<ReductionKind> readKind(const Expr *&kind) {
+  const Expr &outer = *kind;
+  bool isWrapped = outer.is(Expr::Kind::Call) && outer.operands.size() == 1;
+  if (isWrapped)
+    kind = &outer.operands[0];
+  if (!kind->is(Expr::Kind::Name))
     return std::nullopt;
-  StringRef inner = kind.operands[0].text;
-  if (kind.text == "least_index" && inner.starts_with("arg"))
-    return symbolizeReductionKind(inner);
-  return symbolizeReductionKind((kind.text + "_" + inner).str());
+  ReductionKind inner =
+      findBuiltInKind(kind->text).value_or(ReductionKind::Custom);
+  if (!isWrapped || (outer.text == "least_index" && isArgumentReduction(inner)))
+    return inner;
+  return outer.text == "segmented" ? withSegments(inner) : std::nullopt;
 }
 
 std::optional<Reduction> Reduction::match(const Expr &call) {
   size_t first = takesKind(call.text);
   if (!call.is(Expr::Kind::Call) || call.operands.size() < first + 2)
     return std::nullopt;
+  const Expr *name = first ? &call.operands[0] : &call;
   std::optional<ReductionKind> kind =
-      first ? readKind(call.operands[0]) : symbolizeReductionKind(call.text);
+      first ? readKind(name) : findBuiltInKind(call.text);
   if (!kind)
     return std::nullopt;
   ArrayRef<Expr> operands = call.operands.drop_front(first + 1);
   if (operands.size() == 1)
     operands = operands[0].asList();
   return Reduction{*kind,
+                   name,
                    &call.operands[first],
                    operands,
                    call.text == "simul_reduce",
-                   call.text == "group_reduce",
+                   call.text.starts_with("group_"),
+                   call.text.ends_with("scan"),
+                   call.text == "exclusive_scan",
                    first && call.operands[0].text == "least_index"};
 }
 

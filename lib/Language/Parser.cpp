@@ -180,6 +180,11 @@ ParseResult Parser::parsePrimary(Expr &expr) {
   }
   if (token.is("(") || token.is("["))
     return parseBracket(expr);
+  // These also name reductions, as in `and(i, x[i])` and `reduce(and, ...)`.
+  if ((token.is("and") || token.is("or")) &&
+      StringRef("(,)").contains(peekSecond().text) &&
+      !peekSecond().text.empty())
+    return parseNamed(expr);
   if (!token.is(Token::Kind::Name) || token.is("else") ||
       (token.is("if") && !peekSecond().is("(")))
     return expected("an expression");

@@ -17,12 +17,28 @@ bool ExpressionBuilder::isPlainExtremum(const Expr &call) const {
                                           llvm::is_contained(loops, iname));
 }
 
-/// The reduction with two results that is the only operand of `outer`, if any.
-static std::optional<Reduction> pairedOperand(const Reduction &outer) {
-  if (outer.operands.size() != 1 || !hasTwoResults(outer.kind))
+/// The reduction with several results that may be the only operand of `outer`.
+static std::optional<Reduction> nestedOperand(const Reduction &outer) {
+  auto mayHaveSeveral = [](const Reduction &reduction) {
+    return hasTwoResults(reduction.kind) || isUserDefined(reduction.kind);
+  };
+  if (outer.operands.size() != 1 || !mayHaveSeveral(outer))
     return std::nullopt;
   std::optional<Reduction> inner = Reduction::match(outer.operands[0]);
-  return inner && hasTwoResults(inner->kind) ? inner : std::nullopt;
+  return inner && mayHaveSeveral(*inner) ? inner : std::nullopt;
+}
+
+/// The name of the kind or the combiner.
+static StringRef spell(const Reduction &reduction) {
+  return isUserDefined(reduction.kind) ? reduction.name->text
+                                       : stringifyReductionKind(reduction.kind);
+}
+
+size_t ExpressionBuilder::countValues(const Reduction &reduction) {
+  if (!isUserDefined(reduction.kind))
+    return hasTwoResults(reduction.kind) ? 2 : 1;
+  const CombinerDefinition *combiner = findCombiner(*reduction.name);
+  return combiner ? combiner->neutral.size() + isSegmented(reduction.kind) : 0;
 }
 
 /// `operand` with its value in the type that the reduction accumulates in.
@@ -31,12 +47,16 @@ Operand ExpressionBuilder::toAccumulated(const Reduction &reduction,
   using Kind = ReductionKind;
   SourceType type = isFirst ? toNumeric(operand.type) : operand.type;
   type.isWeak = false;
-  if (reduction.kind == Kind::Any || reduction.kind == Kind::All)
+  Kind kind = withoutSegments(reduction.kind);
+  bool isBitwise = llvm::is_contained({Kind::And, Kind::Or, Kind::Xor}, kind);
+  if (isFirst && (kind == Kind::Any || kind == Kind::All ||
+                  (isBitwise && operand.type.isBool())))
     type = {builder.getI1Type()};
   bool grows = isFirst && !reduction.isAcrossGroup &&
-               llvm::is_contained({Kind::Sum, Kind::Product, Kind::SegmentedSum,
-                                   Kind::SegmentedProduct},
-                                  reduction.kind);
+               (kind == Kind::Sum || kind == Kind::Product);
+  // The neutral element of an exact integer would depend on where it is held.
+  if (!grows && (reduction.isScan || isBitwise) && type.isExact())
+    type = {builder.getI64Type()};
   if (grows && type.isNarrow() && type.isInteger())
     type.dtype = type.dtype.isUnsignedInteger()
                      ? builder.getIntegerType(32, /*isSigned=*/false)
@@ -53,31 +73,46 @@ Operand ExpressionBuilder::toAccumulated(const Reduction &reduction,
 
 ExpressionBuilder::Operands
 ExpressionBuilder::visitReduced(const Reduction &reduction) {
+  using Kind = ReductionKind;
   llvm::SaveAndRestore outside(isInSubscript, false);
   Operands operands;
-  if (std::optional<Reduction> inner = pairedOperand(reduction))
-    operands = visitReduction(reduction.operands[0], *inner, 2);
+  size_t count = countValues(reduction);
+  if (std::optional<Reduction> inner = nestedOperand(reduction))
+    operands = visitReduction(reduction.operands[0], *inner, count);
   else if (failed(visitAll(reduction.operands, operands)))
     return {};
-  bool isOrdered =
-      llvm::is_contained({ReductionKind::Min, ReductionKind::Max,
-                          ReductionKind::ArgMin, ReductionKind::ArgMax},
-                         reduction.kind);
-  if (isOrdered && !operands.empty() && operands[0].type.isComplex()) {
+  if (operands.empty())
+    return {};
+  Kind kind = withoutSegments(reduction.kind);
+  SourceType type = operands[0].type;
+  if (type.isComplex() &&
+      (kind == Kind::Min || kind == Kind::Max || isArgumentReduction(kind))) {
     error(reduction.operands[0])
-        << "'" << stringifyReductionKind(reduction.kind)
-        << "' cannot compare complex numbers";
+        << "'" << spell(reduction) << "' cannot compare complex numbers";
     return {};
   }
-  for (const Operand &extra : ArrayRef(operands).drop_front(!operands.empty()))
+  if (!type.isInteger() &&
+      llvm::is_contained({Kind::And, Kind::Or, Kind::Xor}, kind)) {
+    error(reduction.operands[0])
+        << "'" << spell(reduction) << "' takes integers, not "
+        << dtypeName(type.dtype);
+    return {};
+  }
+  size_t values = count - hasTwoResults(reduction.kind);
+  for (Operand &extra : llvm::drop_begin(operands, values)) {
     if (!extra.type.isInteger()) {
       error(reduction.operands.back())
-          << "the index or flag of '" << stringifyReductionKind(reduction.kind)
+          << "the index or flag of '" << spell(reduction)
           << "' must be an integer, not " << dtypeName(extra.type.dtype);
       return {};
     }
-  for (auto [position, operand] : llvm::enumerate(operands))
-    operand = toAccumulated(reduction, operand, position == 0);
+    extra = toAccumulated(reduction, extra, /*isFirst=*/false);
+  }
+  if (!isUserDefined(kind))
+    operands[0] = toAccumulated(reduction, operands[0], /*isFirst=*/true);
+  else if (failed(fitTerms(*findCombiner(*reduction.name),
+                           MutableArrayRef(operands).take_front(values))))
+    return {};
   return operands;
 }
 
@@ -86,25 +121,69 @@ static SmallVector<Value, 2> valuesOf(ArrayRef<Operand> operands) {
       operands, [](const Operand &operand) { return operand.value; });
 }
 
+static bool comparesUnsigned(const Reduction &reduction, const Operand &first) {
+  return !isUserDefined(reduction.kind) && !first.value.getType().isIndex() &&
+         first.type.dtype.isUnsignedInteger();
+}
+
 ExpressionBuilder::Operands
-ExpressionBuilder::visitReduction(const Expr &call, const Reduction &reduction,
+ExpressionBuilder::finishReduction(CollectiveOpInterface op,
+                                   const Reduction &reduction,
+                                   const Operands &terms) {
+  if (isUserDefined(reduction.kind) &&
+      failed(defineRegions(
+          op, *findCombiner(*reduction.name),
+          ArrayRef(terms).drop_back(isSegmented(reduction.kind)))))
+    return {};
+  Operands results;
+  for (OpResult value : op->getResults()) {
+    const Operand &term = terms[value.getResultNumber() % terms.size()];
+    value.setType(term.value.getType());
+    results.emplace_back(term.type, value);
+  }
+  return results;
+}
+
+ExpressionBuilder::Operands
+ExpressionBuilder::visitReduction(const Expr &call, const Reduction &written,
                                   unsigned count) {
-  size_t results = hasTwoResults(reduction.kind) ? 2 : 1;
-  size_t given = pairedOperand(reduction) ? 2 : reduction.operands.size();
-  StringRef name = stringifyReductionKind(reduction.kind);
-  if (given < results || (given > results && !reduction.isAcrossGroup)) {
-    error(call) << "'" << name << "' reduces " << results
-                << (results == 1 ? " expression" : " expressions") << ", not "
+  if (isInCombiner) {
+    error(call) << "a combiner cannot hold a reduction or a scan";
+    return {};
+  }
+  size_t values = countValues(written);
+  if (!values)
+    return {};
+  Reduction reduction = written;
+  if (reduction.kind == ReductionKind::Custom &&
+      findCombiner(*reduction.name)->commutes)
+    reduction.kind = ReductionKind::Commutative;
+  size_t given = nestedOperand(reduction) ? values : reduction.operands.size();
+  if (given < values ||
+      (given > values && !(reduction.isAcrossGroup && !reduction.isScan &&
+                           isArgumentReduction(reduction.kind)))) {
+    error(call) << "'" << spell(reduction) << "' reduces " << values
+                << (values == 1 ? " expression" : " expressions") << ", not "
                 << given;
     return {};
   }
-  if (count != results) {
-    error(call) << "'" << name << "' gives " << results
+  size_t results =
+      reduction.isAcrossGroup && reduction.isScan ? 2 * values : values;
+  // A segmented scan may leave out its flags.
+  bool dropsFlag = reduction.isScan && !reduction.isAcrossGroup &&
+                   isSegmented(reduction.kind) && count + 1 == results;
+  if (count != results && !dropsFlag) {
+    error(call) << "'" << spell(reduction) << "' gives " << results
                 << (results == 1 ? " value" : " values") << ", not " << count;
     return {};
   }
   if (reduction.isAcrossGroup)
-    return visitGroupReduction(call, reduction);
+    return visitGroupReduction(reduction);
+  if (reduction.isScan) {
+    Operands prefixes = visitScan(call, reduction);
+    prefixes.pop_back_n(dropsFlag && !prefixes.empty());
+    return prefixes;
+  }
 
   SmallVector<Value> inames;
   if (failed(findInames(*reduction.over, inames)))
@@ -122,18 +201,34 @@ ExpressionBuilder::visitReduction(const Expr &call, const Reduction &reduction,
   if (reduction.keepsLeastIndex)
     reduce->setDiscardableAttr(tiesByIndex, builder.getUnitAttr());
   reduce.setSimul(reduction.isSimultaneous);
-  bool isExact = operands[0].value.getType().isIndex();
-  reduce.setIsUnsigned(!isExact && operands[0].type.dtype.isUnsignedInteger());
-  for (auto [operand, value] : llvm::zip(operands, reduce.getResults())) {
-    value.setType(operand.value.getType());
-    operand.value = value;
-  }
-  return operands;
+  reduce.setIsUnsigned(comparesUnsigned(reduction, operands[0]));
+  return finishReduction(reduce, reduction, operands);
 }
 
 ExpressionBuilder::Operands
-ExpressionBuilder::visitGroupReduction(const Expr &call,
-                                       const Reduction &reduction) {
+ExpressionBuilder::visitScan(const Expr &call, const Reduction &reduction) {
+  SmallVector<Value> inames;
+  if (failed(findInames(*reduction.over, inames)))
+    return {};
+  if (!llvm::all_of(inames,
+                    [&](Value v) { return llvm::is_contained(loops, v); })) {
+    InFlightDiagnostic diagnostic = error(call);
+    diagnostic << "a scan can only stand in an instruction, not in a rule or "
+                  "an option";
+    diagnostic.attachNote() << "assign it to a temporary first";
+    return {};
+  }
+  Operands operands = visitReduced(reduction);
+  if (operands.empty())
+    return {};
+  auto scan = create<ScanOp>(reduction.kind, inames, valuesOf(operands));
+  scan.setExclusive(reduction.isExclusive);
+  scan.setIsUnsigned(comparesUnsigned(reduction, operands[0]));
+  return finishReduction(scan, reduction, operands);
+}
+
+ExpressionBuilder::Operands
+ExpressionBuilder::visitGroupReduction(const Reduction &reduction) {
   SmallVector<int64_t> axes;
   for (const Expr &axis : reduction.over->asList())
     if (!axis.is(Expr::Kind::Number) ||
@@ -145,13 +240,16 @@ ExpressionBuilder::visitGroupReduction(const Expr &call,
   if (operands.empty())
     return {};
   SmallVector<Value, 2> values = valuesOf(operands);
-  operands.truncate(hasTwoResults(reduction.kind) ? 2 : 1);
-  auto reduce = create<GroupReduceOp>(
-      ValueRange(values).take_front(operands.size()).getTypes(), reduction.kind,
-      axes, values, operands[0].type.dtype.isUnsignedInteger());
-  for (auto [operand, value] : llvm::zip(operands, reduce.getResults()))
-    operand.value = value;
-  return operands;
+  size_t count = countValues(reduction);
+  SmallVector<Type> types(reduction.isScan ? 2 * count : count,
+                          builder.getI1Type());
+  bool isUnsigned = comparesUnsigned(reduction, operands[0]);
+  CollectiveOpInterface op;
+  if (reduction.isScan)
+    op = create<GroupScanOp>(types, reduction.kind, axes, values, isUnsigned);
+  else
+    op = create<GroupReduceOp>(types, reduction.kind, axes, values, isUnsigned);
+  return finishReduction(op, reduction, operands);
 }
 
 } // namespace mlir::loopy::knl

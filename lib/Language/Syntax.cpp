@@ -1,6 +1,7 @@
 // Operators, and positions in the text.
 
 #include "LoopyDialect/Language/Parser.h"
+#include "llvm/Support/StringSaver.h"
 
 namespace mlir::loopy::knl {
 
@@ -63,9 +64,18 @@ const Expr *Source::parseExpression() {
   return keep(expr).data();
 }
 
+StringRef Source::invent(const Twine &words, StringRef place) {
+  StringRef kept = llvm::StringSaver(arena).save(words);
+  invented[kept.data()] = place;
+  return kept;
+}
+
 Location Source::locate(StringRef part) const {
   if (!fileName)
     return start;
+  if (!invented.empty() && (std::less()(part.data(), text.begin()) ||
+                            std::less()(text.end(), part.data())))
+    return locate(std::prev(invented.upper_bound(part.data()))->second);
   size_t offset = part.data() - text.data();
   auto next = llvm::upper_bound(lineStarts, offset);
   return FileLineColLoc::get(fileName, next - lineStarts.begin(),

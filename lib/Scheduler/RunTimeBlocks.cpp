@@ -236,6 +236,15 @@ LogicalResult RunTimeBlocker::run() {
                           << kernel.getSymName()
                           << "': its callers rely on its signature";
   MLIRContext *context = kernel.getContext();
+  SmallVector<Value> outer = enclosing;
+  for (Range &range : ranges)
+    outer.push_back(range.iname);
+  for (Value iname : outer)
+    for (OpOperand &use : iname.getUses())
+      if (isa<ScanOp>(use.getOwner()) && !isValueUse(use))
+        return emitError(use.getOwner()->getLoc())
+               << "cannot block by an argument, because this scan runs along '"
+               << nameOf(iname) << "'";
   for (InstructionOp instruction : members)
     if (llvm::none_of(instruction.getBody()->getOps<StoreOp>(),
                       [&](StoreOp store) {

@@ -2,6 +2,7 @@
 // options to its `Transformation`.
 
 #include "LoopyDialect/Transforms/CallPasses.h"
+#include "LoopyDialect/Transforms/CollectivePasses.h"
 #include "LoopyDialect/Transforms/Fusion.h"
 #include "LoopyDialect/Transforms/FusionPasses.h"
 #include "LoopyDialect/Transforms/GpuPasses.h"

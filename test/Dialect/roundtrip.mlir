@@ -93,6 +93,20 @@ loopy.kernel @rows {
     %all = loopy.group_reduce sum axes [0] (%mine) : (f32) -> f32
     loopy.store %all, %share : f32
   }
+  %prefix = loopy.instruction {
+    %mine = loopy.load %share : f32
+    // CHECK: loopy.group_scan sum axes [0]
+    %all, %before = loopy.group_scan sum axes [0] (%mine) : (f32) -> (f32, f32)
+    loopy.store %before, %share : f32
+  }
+  %walk = loopy.instruction within(%i) {
+    %word = arith.constant 7 : i32
+    // CHECK: loopy.random "philox2x32_f32"
+    %r:4 = loopy.random "philox2x32_f32"(%word, %word, %word) : (i32, i32, i32) -> (f32, f32, i32, i32)
+    // CHECK: loopy.scan exclusive sum along(%i)
+    %position = loopy.scan exclusive sum along(%i) (%r#0) : f32
+    loopy.store %position, %share : f32
+  }
 }
 
 // CHECK-LABEL: loopy.kernel @ordered

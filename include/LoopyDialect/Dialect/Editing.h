@@ -25,7 +25,7 @@ bool areEquivalent(Value a, Value b);
 void eraseUnusedExpressions(Operation *root);
 
 /// Whether `use` reads an iname's value, as opposed to naming its loop in a
-/// domain, a priority, a `within`, a reduction or a sweep.
+/// domain, a priority, a `within`, a reduction, a scan or a sweep.
 bool isValueUse(OpOperand &use);
 
 /// Gives each value use of `iname` that `filter` accepts an expression of its
@@ -35,7 +35,7 @@ void replaceValueUses(Value iname,
                       function_ref<bool(Operation *user)> filter = nullptr);
 
 /// Puts `replacements` in the place of `iname` in each priority, `within`,
-/// reduction and sweep that `filter` accepts. Domains are left alone.
+/// reduction, scan and sweep that `filter` accepts. Domains are left alone.
 void replaceLoopUses(Value iname, ValueRange replacements,
                      function_ref<bool(Operation *user)> filter = nullptr);
 

@@ -28,7 +28,9 @@ def Loopy_StoreOp : Loopy_AccessOp<"store", [HasParent<"InstructionOp">]> {
   let summary = "writes a scalar or an array element";
   let description = [{
     With `atomic update`, the instruction's loads of the same element and this
-    store are one indivisible step. `atomic init` is a plain store.
+    store are one indivisible step. Stores before it may keep what those loads
+    give, and the instances then take effect in any order. `atomic init` is a
+    plain store.
   }];
   let arguments = (ins AnyType:$value, Arg<Loopy_VariableType, "", [MemWrite]>:$variable,
     Variadic<Index>:$indices, UnitAttr:$linear, OptionalAttr<StrArrayAttr>:$tags,
@@ -40,56 +42,10 @@ def Loopy_StoreOp : Loopy_AccessOp<"store", [HasParent<"InstructionOp">]> {
                                  CArg<"ValueRange", "{}">:$indices)>];
 }
 
-def Loopy_ReduceOp : Loopy_Op<"reduce",
-    [RecursiveMemoryEffects, SingleBlock, NoRegionArguments]> {
-  let summary = "combines a value over some inames";
-  let description = [{
-    `argmin` and `argmax` yield a value and an index, and keep the first of equal
-    values. A segmented reduction yields a value and a flag that starts a new
-    segment. `simul` reductions over one iname share its loop.
-
-    ```mlir
-    %sum = loopy.reduce sum over(%k) : f32 {
-      %x = loopy.load %a[%i, %k] : f32
-      loopy.yield %x : f32
-    }
-    ```
-  }];
-  let arguments = (ins Loopy_ReductionKind:$kind, Variadic<Index>:$inames,
-                       UnitAttr:$simul, UnitAttr:$is_unsigned);
-  let results = (outs Variadic<AnyType>:$results);
-  let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat = [{
-    (`simul` $simul^)? (`unsigned` $is_unsigned^)? $kind `over` `(` $inames `)`
-    attr-dict `:` type($results) $region
-  }];
-  let skipDefaultBuilders = 1;
-  let builders = [OpBuilder<(ins "TypeRange":$types, "ReductionKind":$kind, "ValueRange":$inames)>];
-  let hasRegionVerifier = 1;
-}
-
-def Loopy_GroupReduceOp : Loopy_Op<"group_reduce", [HasParent<"InstructionOp">]> {
-  let summary = "combines a value over the work-items along local axes";
-  let description = [{
-    Every work-item of the group takes part, and all get the result. Its
-    instruction is not within an iname of those axes, has no predicate, and does
-    nothing but load the operands from private variables and store the results
-    there. For `argmin` and `argmax` the operands are the value, the index and
-    then integer keys: of equal values, the one with the least keys wins.
-  }];
-  let arguments = (ins Loopy_ReductionKind:$kind, DenseI64ArrayAttr:$axes,
-                       Variadic<AnyType>:$values, UnitAttr:$is_unsigned);
-  let results = (outs Variadic<AnyType>:$results);
-  let assemblyFormat = [{
-    (`unsigned` $is_unsigned^)? $kind `axes` $axes `(` $values `)` attr-dict
-    `:` functional-type($values, $results)
-  }];
-  let hasVerifier = 1;
-}
-
 def Loopy_YieldOp : Loopy_Op<"yield",
-    [Pure, Terminator, ParentOneOf<["InstructionOp", "ReduceOp", "RuleOp"]>]> {
-  let summary = "the value of a predicate, a reduction's body or a rule";
+    [Pure, Terminator, ParentOneOf<["InstructionOp", "ReduceOp", "ScanOp",
+                                    "GroupReduceOp", "GroupScanOp", "RuleOp"]>]> {
+  let summary = "the value of a predicate, a reduction's body, a combiner or a rule";
   let arguments = (ins Variadic<AnyType>:$values);
   let assemblyFormat = "$values attr-dict `:` type($values)";
 }
@@ -125,7 +81,8 @@ def Loopy_MathOp : Loopy_Op<"math", [NoMemoryEffect]> {
   let summary = "a library function that `math` and `complex` have no op for";
   let description = [{
     The name is that of C's `<math.h>`, without a type suffix. With `external`,
-    it is the exact name of a pure function that is linked in.
+    it is the exact name of a pure function that is linked in. `mul_hi` and
+    `umul_hi` give the upper half of a signed and of an unsigned product.
 
     ```mlir
     %r = loopy.math "hypot"(%x, %y) : (f32, f32) -> f32
@@ -137,6 +94,22 @@ def Loopy_MathOp : Loopy_Op<"math", [NoMemoryEffect]> {
     (`external` $external^)? $function `(` $arguments `)` attr-dict
     `:` functional-type($arguments, $result)
   }];
+}
+
+def Loopy_RandomOp : Loopy_Op<"random", [NoMemoryEffect]> {
+  let summary = "a block of counter-based random numbers";
+  let description = [{
+    Takes the words of a counter and then of a key. Gives one number for each
+    word of the counter, and then the words of the next unused counter.
+
+    ```mlir
+    %r:4 = loopy.random "philox2x32_f32"(%c0, %c1, %key) : (i32, i32, i32) -> (f32, f32, i32, i32)
+    ```
+  }];
+  let arguments = (ins StrAttr:$generator, Variadic<AnySignlessInteger>:$words);
+  let results = (outs Variadic<AnyType>:$results);
+  let assemblyFormat = "$generator `(` $words `)` attr-dict `:` functional-type($words, $results)";
+  let hasVerifier = 1;
 }
 
 def Loopy_SubarrayOp : Loopy_AccessOp<"subarray",

@@ -22,6 +22,8 @@
 #define GET_TYPEDEF_CLASSES
 #include "LoopyDialect/Dialect/LoopyTypes.h.inc"
 
+#include "LoopyDialect/Dialect/LoopyInterfaces.h.inc"
+
 #define GET_OP_CLASSES
 #include "LoopyDialect/Dialect/LoopyOps.h.inc"
 
@@ -36,6 +38,12 @@ inline VariableOp asVariable(Value value) {
 inline InstructionOp asInstruction(Value value) {
   return value.getDefiningOp<InstructionOp>();
 }
+
+/// The op in `instruction` that the work-items of a group run together, or
+/// null.
+CollectiveOpInterface findGroupOperation(InstructionOp instruction);
+/// Whether `op` is such an op.
+bool spansGroup(Operation *op);
 
 /// The user's name of an iname, a variable, an instruction or a rule.
 StringRef nameOf(Value value);

@@ -70,7 +70,18 @@ def Loopy_ReductionKind : Loopy_Enum<"ReductionKind", "a reduction", [
   I32EnumAttrCase<"Any", 4, "any">, I32EnumAttrCase<"All", 5, "all">,
   I32EnumAttrCase<"ArgMin", 6, "argmin">, I32EnumAttrCase<"ArgMax", 7, "argmax">,
   I32EnumAttrCase<"SegmentedSum", 8, "segmented_sum">,
-  I32EnumAttrCase<"SegmentedProduct", 9, "segmented_product">
+  I32EnumAttrCase<"SegmentedProduct", 9, "segmented_product">,
+  I32EnumAttrCase<"And", 10, "and">, I32EnumAttrCase<"Or", 11, "or">,
+  I32EnumAttrCase<"Xor", 12, "xor">, I32EnumAttrCase<"Custom", 13, "custom">,
+  I32EnumAttrCase<"Commutative", 14, "commutative">,
+  I32EnumAttrCase<"SegmentedMin", 15, "segmented_min">,
+  I32EnumAttrCase<"SegmentedMax", 16, "segmented_max">,
+  I32EnumAttrCase<"SegmentedAny", 17, "segmented_any">,
+  I32EnumAttrCase<"SegmentedAll", 18, "segmented_all">,
+  I32EnumAttrCase<"SegmentedAnd", 19, "segmented_and">,
+  I32EnumAttrCase<"SegmentedOr", 20, "segmented_or">,
+  I32EnumAttrCase<"SegmentedXor", 21, "segmented_xor">,
+  I32EnumAttrCase<"SegmentedCustom", 22, "segmented_custom">
 ]>;
 
 def Loopy_TagKind : Loopy_Enum<"TagKind", "how a loop is carried out", [

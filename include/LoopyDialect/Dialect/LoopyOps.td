@@ -4,6 +4,7 @@
 #define LOOPY_OPS_TD
 
 include "LoopyDialect/Dialect/LoopyBase.td"
+include "LoopyDialect/Dialect/LoopyInterfaces.td"
 include "mlir/IR/OpAsmInterface.td"
 include "mlir/IR/RegionKindInterface.td"
 include "mlir/IR/SymbolInterfaces.td"
@@ -15,6 +16,7 @@ class Loopy_Op<string mnemonic, list<Trait> traits = []>
 
 include "LoopyDialect/Dialect/KernelOps.td"
 include "LoopyDialect/Dialect/ExpressionOps.td"
+include "LoopyDialect/Dialect/CollectiveOps.td"
 include "LoopyDialect/Dialect/ScheduleOps.td"
 
 #endif

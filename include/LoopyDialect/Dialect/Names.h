@@ -8,7 +8,8 @@
 
 namespace mlir::loopy {
 
-/// Adds a note to `diagnostic` that suggests the candidate nearest to `name`.
+/// Adds a note to `diagnostic` that suggests the candidate nearest to `name`,
+/// if any is near.
 void suggestNearest(InFlightDiagnostic &diagnostic, StringRef name,
                     ArrayRef<StringRef> candidates);
 

@@ -44,6 +44,15 @@ struct ExternalFunction {
   Type result;
 };
 
+/// `combiner name {neutral=(...), commutative}`.
+struct CombinerDefinition {
+  Expr name;
+  ArrayRef<Expr> neutral;
+  bool commutes = false;
+  /// The function of that name, unless a rule or a scalar function is meant.
+  KernelOp function;
+};
+
 /// Knows the variables, inames and rules that the kernel had at construction.
 /// After an error, which it reports, it may leave unused ops behind.
 class ExpressionBuilder {
@@ -85,6 +94,9 @@ public:
   }
   void define(const ExternalFunction &function) {
     externals[function.name] = &function;
+  }
+  void define(const CombinerDefinition &combiner) {
+    combiners[combiner.name.text] = combiner;
   }
   /// Makes later uses build new versions, since types or bindings changed.
   void forgetRuleVersions() { versions.clear(); }
@@ -170,14 +182,41 @@ private:
   Operand callOp(const Function &function, StringRef opName, SourceType type,
                  ValueRange operands);
 
+  // BitFunctions.cpp
+  Operand callOnBits(const Expr &call, const Function &function);
+  Operand callBitcast(const Expr &call);
+  Operands callGenerator(const Expr &call, unsigned count);
+
+  // Combiners.cpp
+  /// Null after an error.
+  const CombinerDefinition *findCombiner(const Expr &name);
+  /// Converts `terms` to the types that `combiner` keeps, and gives its
+  /// results those types.
+  LogicalResult fitTerms(const CombinerDefinition &combiner,
+                         MutableArrayRef<Operand> terms);
+  LogicalResult defineRegions(CollectiveOpInterface op,
+                              const CombinerDefinition &combiner,
+                              ArrayRef<Operand> terms);
+  /// Combines `values`, the earlier ones and then the later ones.
+  Operands applyCombiner(const CombinerDefinition &combiner,
+                         ArrayRef<Operand> values);
+  Operands inlineCombiner(const CombinerDefinition &combiner,
+                          ArrayRef<Operand> values);
+
   // ReductionUses.cpp
   bool isPlainExtremum(const Expr &call) const;
   Operands visitReduction(const Expr &call, const Reduction &reduction,
                           unsigned count);
+  /// How many values `reduction` combines, or 0 after an error.
+  size_t countValues(const Reduction &reduction);
   Operands visitReduced(const Reduction &reduction);
   Operand toAccumulated(const Reduction &reduction, const Operand &operand,
                         bool isFirst);
-  Operands visitGroupReduction(const Expr &call, const Reduction &reduction);
+  Operands visitScan(const Expr &call, const Reduction &reduction);
+  Operands visitGroupReduction(const Reduction &reduction);
+  /// Completes `op`, and gives its results, of which `terms` has the types.
+  Operands finishReduction(CollectiveOpInterface op, const Reduction &reduction,
+                           const Operands &terms);
 
   // RuleUses.cpp
   Operand applyRule(const Expr &use, const Symbol &symbol);
@@ -191,6 +230,10 @@ private:
   Location loc;
   llvm::StringMap<Symbol> symbols;
   llvm::StringMap<const ExternalFunction *> externals;
+  llvm::StringMap<CombinerDefinition> combiners;
+  /// The combiners whose laws have been tried.
+  DenseSet<const CombinerDefinition *> triedCombiners;
+  bool isInCombiner = false;
   /// Values that are not ours to change.
   DenseSet<Value> bound;
   InameTypes inameTypes;

@@ -34,6 +34,8 @@ struct Function {
     Numeric,
     /// The same, but gives a real number for a complex one.
     Part,
+    /// Works on the bits of the promotion of its integer arguments.
+    Bits,
   };
 
   StringLiteral name;
@@ -51,14 +53,18 @@ const Function *findFunction(StringRef name);
 /// Whether a call of `name` means something without a declaration.
 bool isBuiltIn(MLIRContext *context, StringRef name);
 
-/// The parts of `sum(i, x)`, `reduce(sum, [i, j], x)`, `simul_reduce(...)` or
-/// `group_reduce(sum, [0], x)`.
+/// The parts of `sum(i, x)`, `reduce(sum, [i, j], x)`, `simul_reduce(...)`,
+/// `scan(...)`, `exclusive_scan(...)`, `group_reduce(sum, [0], x)` or
+/// `group_scan(...)`.
 struct Reduction {
   ReductionKind kind;
+  /// The name of the kind, which for a user-defined one is that of a combiner.
+  const Expr *name;
   /// The inames, or the axes of a group reduction.
   const Expr *over;
   ArrayRef<Expr> operands;
   bool isSimultaneous = false, isAcrossGroup = false;
+  bool isScan = false, isExclusive = false;
   /// Whether the kind is written `least_index(argmin)` or likewise.
   bool keepsLeastIndex = false;
 

@@ -6,6 +6,8 @@
 #include "mlir/IR/Diagnostics.h"
 #include "llvm/Support/Allocator.h"
 
+#include <map>
+
 namespace mlir::loopy::knl {
 
 /// How deep brackets, operators and blocks may nest.
@@ -100,6 +102,8 @@ public:
   InFlightDiagnostic error(StringRef part) const;
   /// A copy of `nodes` that lives as long as the source.
   ArrayRef<Expr> keep(ArrayRef<Expr> nodes) { return nodes.copy(arena); }
+  /// Text that the source lacks, which is located where its part `place` is.
+  StringRef invent(const Twine &words, StringRef place);
 
 private:
   llvm::BumpPtrAllocator arena;
@@ -107,6 +111,8 @@ private:
   Location start;
   StringAttr fileName;
   std::vector<size_t> lineStarts;
+  /// The place of each invented text, by its start.
+  std::map<const char *, StringRef> invented;
 };
 
 } // namespace mlir::loopy::knl

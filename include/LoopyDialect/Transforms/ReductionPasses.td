@@ -8,13 +8,13 @@ def RealizeReduction : Loopy_Transformation<"realize-reduction", [
     Option<"unknownTypesOk", "unknown-types-ok", "bool", "true",
            "Has no effect, since every type is known">,
     Option<"automagicScansOk", "automagic-scans-ok", "bool", "false",
-           "Has no effect, since a triangular reduction stays a reduction">]> {
+           "First turn into scans the triangular reductions that allow it">]> {
   let summary = "Turn reductions into accumulators and plain instructions";
   let description = [{
     A reduction over `k` in the instruction `ID` becomes the private temporary
     `acc_k`, and the instructions `ID_k_init` and `ID_k_update`. `ID` then reads
     the accumulator. Lowering does this by itself; the pass is for schedules that
-    go on to transform the parts.
+    go on to transform the parts. Scans are realized with the reductions.
 
     `simul_reduce`s share the loop of their iname, and so does a reduction whose
     iname other instructions are within. Other reductions over one iname get a
@@ -39,7 +39,8 @@ def SplitReductionInward : SplitReductionPass<"split-reduction-inward"> {
 
     If that changes the order of an `argmin` or an `argmax`, its index must grow
     with its inames, so that the first of equal values can still be told. A
-    segmented reduction must keep its order.
+    segmented reduction must keep its order, and so must one whose combiner is
+    not declared `commutative`.
   }];
 }
 

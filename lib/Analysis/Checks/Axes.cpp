@@ -62,13 +62,40 @@ static LogicalResult checkUse(InstructionOp instruction,
         << "' does not use the axis " << axis.tag.str()
         << ", which its launch has for " << quotedNames(axis.inames);
   error.attachNote()
-      << "add the iname with --add-inames-for-unused-hw-axes, or "
+      << "use --add-inames-for-unused-hw-axes or the attribute '{partial}', or "
          "give the instruction its own launch with a global barrier";
   return error;
 }
 
-static LogicalResult checkGroupReduction(GroupReduceOp reduce,
-                                         const Grid &grid) {
+/// Only the work-item itself has its prefix, though no iname says so.
+static LogicalResult checkPrefixes(CollectiveOpInterface scan,
+                                   LaunchOp launch) {
+  SmallVector<InstructionOp> members = instructionsUnder(launch);
+  auto isInPlace = [&](InstructionOp reader) {
+    return reader && llvm::is_contained(members, reader) &&
+           llvm::all_of(scan.getLocalAxes(), [&](int64_t axis) {
+             return Grid::Axis{
+                 TagAttr::get(scan.getContext(), TagKind::Local, axis)}
+                 .inameAmong(reader.getWithin());
+           });
+  };
+  for (StoreOp store : scan->getBlock()->getOps<StoreOp>()) {
+    if (llvm::is_contained(
+            scan->getResults().take_front(scan.getTerms().size()),
+            store.getValue()))
+      continue;
+    for (Operation *user : store.getVariable().getUsers())
+      if (user != store && !isInPlace(user->getParentOfType<InstructionOp>()))
+        return emitError(user->getLoc())
+               << "'" << nameOf(store.getVariable())
+               << "' comes from a scan across the group, so it can only be "
+                  "used in that launch, within the scan's axes";
+  }
+  return success();
+}
+
+static LogicalResult checkGroupOperation(CollectiveOpInterface reduce,
+                                         LaunchOp launch, const Grid &grid) {
   auto instruction = cast<InstructionOp>(reduce->getParentOp());
   if (!instruction.getPartial())
     return emitError(reduce.getLoc())
@@ -82,7 +109,7 @@ static LogicalResult checkGroupReduction(GroupReduceOp reduce,
              << "a reduction over a local axis needs a constant group size, "
                 "but "
              << quotedNames(axis.inames) << " has no constant bound";
-    if (llvm::is_contained(reduce.getAxes(), axis.tag.getNumber()) &&
+    if (llvm::is_contained(reduce.getLocalAxes(), axis.tag.getNumber()) &&
         axis.inameAmong(instruction.getWithin()))
       return emitError(reduce.getLoc())
              << "instruction '" << instruction.getName()
@@ -98,7 +125,7 @@ static LogicalResult checkGroupReduction(GroupReduceOp reduce,
       return emitError(reduce.getLoc())
              << "a reduction across a group works on private variables, but '"
              << nameOf(variable) << "' is none";
-  return success();
+  return reduce.givesPrefixes() ? checkPrefixes(reduce, launch) : success();
 }
 
 LogicalResult KernelChecker::checkAxes(LaunchOp launch, const Grid &grid) {
@@ -111,8 +138,8 @@ LogicalResult KernelChecker::checkAxes(LaunchOp launch, const Grid &grid) {
     for (const Grid::Axis &axis : grid.getAxes())
       if (failed(checkUse(instruction, axis)))
         return failure();
-    for (auto reduce : instruction.getBody()->getOps<GroupReduceOp>())
-      if (failed(checkGroupReduction(reduce, grid)))
+    if (CollectiveOpInterface collective = findGroupOperation(instruction))
+      if (failed(checkGroupOperation(collective, launch, grid)))
         return failure();
   }
   return success();

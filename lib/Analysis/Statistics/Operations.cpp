@@ -2,6 +2,7 @@
 
 #include "Operations.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
+#include "LoopyDialect/Dialect/Reductions.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/StringSwitch.h"
 
@@ -48,7 +49,10 @@ static StringRef getOperatorName(Operation *op) {
 /// The name of the function that `op` calls, or empty.
 static StringRef getFunctionName(Operation *op) {
   if (auto call = dyn_cast<MathOp>(op))
-    return call.getFunction();
+    return call.getFunction().drop_front(!call.getExternal() &&
+                                         call.getFunction() == "umul_hi");
+  if (auto random = dyn_cast<RandomOp>(op))
+    return random.getGenerator();
   if (!isa<math::MathDialect, complex::ComplexDialect>(op->getDialect()) ||
       isa<complex::ConstantOp, complex::CreateOp, complex::ReOp, complex::ImOp,
           complex::NegOp, complex::EqualOp, complex::NotEqualOp>(op))
@@ -57,6 +61,8 @@ static StringRef getFunctionName(Operation *op) {
   return llvm::StringSwitch<StringRef>(name)
       .Cases({"absf", "absi"}, "abs")
       .Case("roundeven", "rint")
+      .Case("ctpop", "popcount")
+      .Case("ctlz", "clz")
       .Default(name);
 }
 
@@ -113,8 +119,9 @@ OperationTally tallyOperations(InstructionOp instruction,
     skipped = findSubscriptOps(instruction.getBody());
   OperationTally tally;
   instruction.getBody()->walk([&](Operation *op) {
-    if (op->getNumResults() != 1 || isa<LoadOp, arith::ConstantOp>(op) ||
-        skipped.contains(op))
+    if ((op->getNumResults() != 1 && !isa<RandomOp>(op)) ||
+        isa<LoadOp, arith::ConstantOp>(op) || skipped.contains(op) ||
+        isInDefinition(op))
       return;
     if (std::string name = getOperationName(op); !name.empty())
       ++tally[{std::move(name), dtypeName(dtypeOf(op->getResult(0)))}];

@@ -6,6 +6,7 @@
 // change direction? Only then, or if the cells change, are the flows computed.
 
 #include "Comparison.h"
+#include "LoopyDialect/Analysis/Grid.h"
 
 namespace mlir::loopy {
 
@@ -355,40 +356,58 @@ Verdict Comparison::checkStorage(AccessList list) {
   return isSuspect ? checkFlows(list) : std::nullopt;
 }
 
-/// A reduction across a group has named its axes, so the shares must stay
-/// there.
-static Verdict checkShares(Execution &old, Links &links) {
-  for (auto &[storage, list] : old.getStorages()) {
-    auto *combined = llvm::find_if(list, [](const Access *access) {
-      return llvm::any_of(access->op->getUsers(), llvm::IsaPred<GroupReduceOp>);
-    });
-    if (combined == list.end())
+/// A local iname of `user` whose work-items are no longer the same ones, or
+/// null. Unless `needsOrder`, it is enough that its axis is still used.
+static Value findMovedItems(Links &links, InstructionOp user, bool needsOrder) {
+  InstructionOp image = links.imageOf(user);
+  for (Value iname : image ? user.getWithin() : ValueRange()) {
+    if (!asIname(iname).isLocal())
       continue;
-    auto axesOf = [](InstructionOp op) {
-      llvm::SmallDenseSet<Attribute> axes;
-      for (Value iname : op.getWithin())
-        if (asIname(iname).isLocal())
-          axes.insert(asIname(iname).getTagAttr());
-      return axes;
-    };
-    for (const Access *access : list)
-      if (InstructionOp writer = access->instruction,
-          image = links.imageOf(writer);
-          access->isWrite && image &&
-          !llvm::set_is_subset(axesOf(writer), axesOf(image)))
-        return Violation{writer.getLoc(),
-                         llvm::formatv("'{0}' would leave a local axis that "
-                                       "'{1}' is reduced over",
-                                       writer.getName(), storage.getValue())};
+    ValueRange places = needsOrder
+                            ? ValueRange(links.linkOf(user, user.getWithin())
+                                             .definitionOf(iname)
+                                             .parts)
+                            : image.getWithin();
+    if (!Grid::Axis{asIname(iname).getTagAttr()}.inameAmong(places) ||
+        (needsOrder && places.size() > 1))
+      return iname;
+  }
+  return {};
+}
+
+/// An operation across a group has named its axes, so the shares must stay
+/// there, and so must what takes the prefixes of a scan.
+static Verdict checkShares(Execution &old, Links &links) {
+  for (InstructionOp instruction : old.getKernel().getOps<InstructionOp>()) {
+    CollectiveOpInterface collective = findGroupOperation(instruction);
+    if (!collective)
+      continue;
+    for (const Access &own : old.getAccesses().of(instruction)) {
+      if (own.isWrite && !collective.givesPrefixes())
+        continue;
+      for (const Access *other : old.accessesTo(own.variable))
+        if (InstructionOp user = other->instruction;
+            other->isWrite != own.isWrite &&
+            findMovedItems(links, user, collective.dependsOnOrder()))
+          return Violation{
+              user.getLoc(),
+              llvm::formatv("'{0}' would leave a local axis that '{1}' is {2}",
+                            user.getName(), VariableOp(own.variable).getName(),
+                            collective.givesPrefixes() ? "scanned along"
+                                                       : "reduced over")};
+    }
   }
   return std::nullopt;
 }
 
 Verdict Comparison::run() {
-  for (InstructionOp instruction : old.getKernel().getOps<InstructionOp>())
+  for (InstructionOp instruction : old.getKernel().getOps<InstructionOp>()) {
     if (InstructionOp image = links.imageOf(instruction))
       if (Verdict verdict = checkStatements(instruction, image))
         return verdict;
+    if (Verdict verdict = checkScans(instruction))
+      return verdict;
+  }
   if (Verdict verdict = checkShares(old, links))
     return verdict;
   for (auto &[storage, list] : old.getStorages())

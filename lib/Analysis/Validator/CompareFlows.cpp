@@ -1,6 +1,7 @@
 // Shows that each read sees the writes that it saw.
 
 #include "Comparison.h"
+#include "LoopyDialect/Analysis/Collectives.h"
 
 namespace mlir::loopy {
 
@@ -98,7 +99,8 @@ Verdict Comparison::checkFlow(const Access &subject, AccessList writes,
     return reshaped.contains(write.instruction);
   };
   before.isHidden = [&](const Access &write) {
-    return !isFinal && isExempt(write, subject);
+    return !isFinal && (isExempt(write, subject) ||
+                        (keepsOldValue(subject) && keepsOldValue(write)));
   };
   for (auto option : {&FlowOptions::isPlain, &FlowOptions::isHidden})
     after.*option = [&, option](const Access &write) {
@@ -189,6 +191,51 @@ Verdict Comparison::checkFlow(const Access &subject, AccessList writes,
   return checkSourceOrder(was);
 }
 
+/// Updates that keep the old value may change places. But those that drew from
+/// one cell, with no plain store between them, must still do so.
+Verdict Comparison::checkContenders(const Access &read, AccessList list) {
+  auto storeOf = [&](const Access &load) -> const Access & {
+    return **llvm::find_if(list, [&](const Access *access) {
+      return access->instruction == load.instruction && access->isAtomic &&
+             access->isWrite;
+    });
+  };
+  // The pairs of `write` as copy 0 and `subject` as the reader, in old inames.
+  auto findPairs = [&](const Access &write, const Access &subject, bool isNew) {
+    isl::Set pairs =
+        isNew ? now.flowInto(*links.imageOf(subject)).from(links.imageOf(write))
+              : old.flowInto(subject).from(&write);
+    pairs = own(isl_set_params(pairs.release()));
+    return isNew ? links.toOld(links.toOld(pairs, links.linkOf(write), 0),
+                               links.linkOf(subject), reader)
+                 : pairs;
+  };
+  for (const Access *other : list) {
+    if (other->isWrite || !keepsOldValue(*other) || !links.imageOf(*other))
+      continue;
+    const Access &write = storeOf(*other), &mine = storeOf(read);
+    for (bool isNew : {false, true}) {
+      isl::Set mirrored = findPairs(mine, *other, !isNew);
+      mirrored = sets.rename(mirrored, read.getInames(), 1);
+      mirrored = sets.rename(mirrored, other->getInames(), 0, reader);
+      mirrored = sets.rename(mirrored, read.getInames(), reader, 1);
+      isl::Set differing = findPairs(write, read, isNew) -
+                           (findPairs(write, read, !isNew) | mirrored);
+      differing = differing & now.getSets().assumptions();
+      if (isl::isEmpty(differing) != Answer::Yes)
+        return describeViolation(
+            sets,
+            isNew
+                ? "{0} {3} draw from the {2} that {1} does, and did not before"
+                : "{0} {3} no longer draw from the {2} that {1} does",
+            {read, reader}, {write, 0},
+            sets.rename(footprint(sets, read).set, read.getInames(), reader) &
+                differing);
+    }
+  }
+  return std::nullopt;
+}
+
 Verdict Comparison::checkFlows(AccessList list) {
   auto writes = llvm::filter_to_vector(
       list, [](const Access *access) { return access->isWrite; });
@@ -197,8 +244,12 @@ Verdict Comparison::checkFlows(AccessList list) {
       return describeViolation(sets, "", {*write, 0}, {*write, 0}, {});
   for (const Access *read : list) {
     if (read->isWrite || !links.imageOf(*read) ||
-        (old.isUpdate(*read) && !reshaped.contains(read->instruction)))
+        (old.isUpdate(*read) && !reshaped.contains(read->instruction) &&
+         !keepsOldValue(*read)))
       continue;
+    if (keepsOldValue(*read))
+      if (Verdict verdict = checkContenders(*read, list))
+        return verdict;
     Verdict verdict = checkFlow(*read, writes);
     // A bounding box, for one, holds elements that nothing uses.
     if (isl::Set needed = verdict ? findNeeded(read->instruction) : isl::Set())

@@ -70,7 +70,7 @@ Verdict Comparison::checkReduction(ReduceOp before, ReduceOp after) {
   if (!reshaped.contains(instruction))
     if (Verdict verdict = findOtherPoints(instruction, inames))
       return verdict;
-  if (!hasTwoResults(before.getKind()) || before->hasAttr(tiesByIndex))
+  if (!CollectiveOpInterface(before).dependsOnOrder())
     return std::nullopt;
   SmallVector<Value> was = termOrder(old, before), is = termOrder(now, after);
   if (matchLoops(was, is, link, link).second)

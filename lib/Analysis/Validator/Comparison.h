@@ -45,11 +45,14 @@ private:
   Verdict checkFlow(const Access &subject, AccessList writes,
                     const isl::Set &needed = {});
   isl::Set findNeeded(InstructionOp instruction);
+  Verdict checkContenders(const Access &read, AccessList list);
   Verdict checkSourceOrder(const Flow &flow);
   Verdict explain(const Access &subject, const Access &write,
                   const isl::Set &pairs, bool isLost);
   Verdict findOtherPoints(InstructionOp instruction, ValueRange inames);
   Verdict checkReduction(ReduceOp before, ReduceOp after);
+  Verdict checkScan(ScanOp before, ScanOp after);
+  Verdict checkScans(InstructionOp instruction);
   Verdict checkStatements(InstructionOp instruction, InstructionOp image);
 
   Execution &old, &now;

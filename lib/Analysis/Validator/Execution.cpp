@@ -1,6 +1,7 @@
 // The order of instances, and the copies of temporaries.
 
 #include "LoopyDialect/Analysis/Execution.h"
+#include "LoopyDialect/Analysis/EarlyExits.h"
 #include "LoopyDialect/Analysis/Grid.h"
 #include "LoopyDialect/Dialect/Editing.h"
 
@@ -246,6 +247,18 @@ void Execution::findUnrolledLanes() {
       if (asIname(lane).isLane() && !llvm::all_of(list, keepsValueInLane))
         found.insert(lane);
     }
+  }
+  for (InameOp iname : getKernel().getOps<InameOp>()) {
+    if (iname.isLane() && llvm::any_of(iname->getUses(), [](OpOperand &use) {
+          return isa<ScanOp>(use.getOwner()) && !isValueUse(use);
+        }))
+      found.insert(iname);
+    // Each lane leaves an endless loop in its own time.
+    VariableOp flag = iname.isSequential() ? findExitFlag(iname) : nullptr;
+    if (flag && isEndless(sets, iname))
+      for (Value lane : copiesOf(flag, AddressSpace::Private).inames)
+        if (asIname(lane).isLane())
+          found.insert(lane);
   }
   unrolledLanes = llvm::to_vector(found);
   for (Value lane : unrolledLanes)

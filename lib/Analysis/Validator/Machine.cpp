@@ -5,6 +5,7 @@
 // see them all, but has only one.
 
 #include "LoopyDialect/Analysis/Checks.h"
+#include "LoopyDialect/Analysis/Collectives.h"
 #include "LoopyDialect/Analysis/Validator.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
 #include "LoopyDialect/Dialect/Names.h"
@@ -49,8 +50,7 @@ bool CopyCheck::isPlain(const Access &read, const Copies &copies) {
   if (execution.meantSpaceOf(read.variable) != execution.spaceOf(read.variable))
     return false;
   // A reduction across the group does read every copy.
-  bool combines =
-      llvm::any_of(read.op->getUsers(), llvm::IsaPred<GroupReduceOp>);
+  bool combines = llvm::any_of(read.op->getUsers(), spansGroup);
   return copies.axes.empty() ||
          !execution.anyWrite(read, [&](const Access &write) {
            InstructionOp writer = write.instruction;
@@ -210,7 +210,8 @@ LogicalResult CopyCheck::run() {
       if (isNew)
         entry->second =
             execution.copiesOf(variable, execution.spaceOf(variable));
-      if (!isPlain(read, entry->second) && !execution.isUpdate(read) &&
+      if (!isPlain(read, entry->second) &&
+          (!execution.isUpdate(read) || keepsOldValue(read)) &&
           failed(check(read, entry->second)))
         return failure();
     }

@@ -119,6 +119,9 @@ Execution::Update Execution::findUpdate(StoreOp store) {
   });
   if (formers.empty())
     return {};
+  if (store.getAtomic() == Atomicity::Update &&
+      !llvm::hasSingleElement(instruction.getBody()->getOps<StoreOp>()))
+    return {{kind<AtomicityAttr>(), {}}, formers};
   for (Operation *former : formers)
     if (Kind kind = followChain(former->getResult(0), store); kind.first)
       return {kind, {former}};
@@ -184,7 +187,7 @@ Execution::Keys Execution::findKeys(Value value, InstructionOp user,
     if (op->hasTrait<OpTrait::ConstantLike>() ||
         llvm::is_contained(ignored, op))
       continue;
-    if (isa<ReduceOp, GroupReduceOp>(op))
+    if (isa<CollectiveOpInterface>(op))
       return std::nullopt;
     if (isl::PwAff function = sets.affine(part)) {
       if (llvm::any_of(isl::usedParameters(function), [](const isl::Id &id) {

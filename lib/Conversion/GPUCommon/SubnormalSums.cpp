@@ -24,15 +24,24 @@ static void guard(memref::AtomicRMWOp add) {
   };
   Value isTiny =
       compare(CmpFPredicate::OLT, math::AbsFOp::create(b, term), leastSafeTerm);
-  auto choice = scf::IfOp::create(b, isTiny, /*withElseRegion=*/true);
-  add->moveBefore(choice.elseYield());
-
-  // Zeros are common, and would make the loop's attempts collide.
-  b.setInsertionPoint(choice.thenYield());
-  auto nonzero = scf::IfOp::create(b, compare(CmpFPredicate::UNE, term, 0));
-  b.setInsertionPoint(nonzero.thenYield());
+  if (add->use_empty()) {
+    auto choice = scf::IfOp::create(b, isTiny, /*withElseRegion=*/true);
+    add->moveBefore(choice.elseYield());
+    // Zeros are common, and would make the loop's attempts collide.
+    b.setInsertionPoint(choice.thenYield());
+    auto nonzero = scf::IfOp::create(b, compare(CmpFPredicate::UNE, term, 0));
+    b.setInsertionPoint(nonzero.thenYield());
+  } else {
+    auto choice = scf::IfOp::create(b, add.getType(), isTiny, true, true);
+    add->replaceAllUsesWith(choice);
+    b.setInsertionPointToEnd(choice.elseBlock());
+    add->moveBefore(scf::YieldOp::create(b, add.getResult()));
+    b.setInsertionPointToEnd(choice.thenBlock());
+  }
   auto loop =
       memref::GenericAtomicRMWOp::create(b, add.getMemref(), add.getIndices());
+  if (!add->use_empty())
+    scf::YieldOp::create(b, loop.getResult());
   b.setInsertionPointToEnd(&loop.getRegion().front());
   memref::AtomicYieldOp::create(
       b, arith::AddFOp::create(b, loop.getCurrentValue(), term));
@@ -42,7 +51,6 @@ void keepSubnormalSums(gpu::GPUFuncOp function) {
   SmallVector<memref::AtomicRMWOp> additions;
   function.walk([&](memref::AtomicRMWOp op) {
     if (op.getKind() == arith::AtomicRMWKind::addf && op.getType().isF32() &&
-        op->use_empty() &&
         !gpu::GPUDialect::hasWorkgroupMemoryAddressSpace(op.getMemRefType()))
       additions.push_back(op);
   });

@@ -1,6 +1,7 @@
 // The passes from kernels to an AMD code object.
 
 #include "LoopyDialect/Conversion/GPUToROCDL.h"
+#include "LoopyDialect/Analysis/Collectives.h"
 
 #include "AddressSpaces.h"
 #include "DeviceLibraries.h"
@@ -132,6 +133,7 @@ LogicalResult lowerToROCDL(ModuleOp module, const TargetOptions &options) {
                           << "' is not gfx900 or a later one";
   GpuLoweringOptions lowering;
   lowering.subgroupSize = getWavefrontSize(*chipset);
+  forbidWaitingGroups(module);
 
   using Device = gpu::GPUModuleOp;
   Pipeline passes(module);

@@ -5,6 +5,7 @@
 #include "LoopyDialect/Conversion/Lowering.h"
 #include "LoopyDialect/Conversion/Pipeline.h"
 
+#include "LoopyDialect/Analysis/Collectives.h"
 #include "mlir/Conversion/ArithToSPIRV/ArithToSPIRV.h"
 #include "mlir/Conversion/MathToSPIRV/MathToSPIRV.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -97,6 +98,10 @@ static LogicalResult applyUpstreamPatterns(spirv::ModuleOp module,
   RewritePatternSet patterns(context);
   arith::populateArithToSPIRVPatterns(converter, patterns);
   populateMathToSPIRVPatterns(converter, patterns);
+  patterns.add(+[](math::CtPopOp op, PatternRewriter &rewriter) {
+    rewriter.replaceOpWithNewOp<spirv::BitCountOp>(op, op.getOperand());
+    return success();
+  });
   ConversionTarget target(*context);
   StringRef foreign = isVulkan ? "spirv.CL." : "spirv.GL.";
   target.addDynamicallyLegalDialect<spirv::SPIRVDialect>([&](Operation *op) {
@@ -170,6 +175,7 @@ LogicalResult prepareForSPIRV(ModuleOp module) {
   GpuLoweringOptions options;
   // Neither environment lets the compiler choose the size of a subgroup.
   options.subgroupSize = 0;
+  forbidWaitingGroups(module);
   return lowerToGPU(module, options);
 }
 

@@ -17,6 +17,8 @@ static bool hasInstruction(Operation *op, const Translation &translation) {
   using namespace math;
   if (isa<AbsFOp, AbsIOp, CeilOp, FloorOp, RsqrtOp, SqrtOp>(op))
     return true;
+  if (isa<CtPopOp>(op))
+    return op->getResult(0).getType().isInteger(32);
   if (translation.options.fastMath && isa<CosOp, ExpOp, LogOp, SinOp>(op) &&
       op->getResult(0).getType().isF32())
     return true;

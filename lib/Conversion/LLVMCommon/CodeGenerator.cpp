@@ -72,13 +72,29 @@ bool isValidChip(const llvm::Target &target, const llvm::Triple &triple,
          (!triple.isX86() || describe(chip)->checkFeatures("+64bit"));
 }
 
+/// An update that sets no bit is a load, for which many need not take turns.
+void loadIfUnchanged(llvm::AtomicRMWInst *update) {
+  auto *bits = dyn_cast<llvm::ConstantInt>(update->getValOperand());
+  if (update->getOperation() != llvm::AtomicRMWInst::Or || !bits ||
+      !bits->isZero())
+    return;
+  update->replaceAllUsesWith(new llvm::LoadInst(
+      update->getType(), update->getPointerOperand(), "", /*isVolatile=*/false,
+      update->getAlign(), update->getOrdering(), update->getSyncScopeID(),
+      update->getIterator()));
+  update->eraseFromParent();
+}
+
 void relaxAtomics(llvm::Module &module, llvm::SyncScope::ID scope) {
   for (llvm::Function &function : module) {
-    for (llvm::Instruction &instruction : llvm::instructions(function)) {
-      if (auto *update = dyn_cast<llvm::AtomicRMWInst>(&instruction))
-        update->setOrdering(llvm::AtomicOrdering::Monotonic);
+    for (llvm::Instruction &instruction :
+         llvm::make_early_inc_range(llvm::instructions(function))) {
       if (instruction.isAtomic() && !isa<llvm::FenceInst>(instruction))
         llvm::setAtomicSyncScopeID(&instruction, scope);
+      if (auto *update = dyn_cast<llvm::AtomicRMWInst>(&instruction)) {
+        update->setOrdering(llvm::AtomicOrdering::Monotonic);
+        loadIfUnchanged(update);
+      }
     }
   }
 }

@@ -54,7 +54,7 @@ private:
   /// A copy for each group or work-item in one global buffer.
   Buffer addScratchBuffer(const Storage &storage);
 
-  void emitGroupReduce(GroupReduceOp reduce);
+  void emitCollective(CollectiveOpInterface op);
 
   friend class GroupReduction;
 

@@ -1,5 +1,5 @@
-// Reduces across the work-items of a group: by shuffles where whole sub-groups
-// or equal parts of them are reduced, and otherwise by a tree in local memory.
+// Reduces and scans across the work-items of a group: by shuffles where whole
+// sub-groups or equal parts of them take part, and otherwise in local memory.
 
 #include "DeviceEmitter.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
@@ -9,14 +9,14 @@ namespace mlir::loopy {
 
 class GroupReduction {
 public:
-  GroupReduction(DeviceEmitter &device, GroupReduceOp reduce)
+  GroupReduction(DeviceEmitter &device, CollectiveOpInterface reduce)
       : device(device), math(device.math), statements(device.statements),
         reduce(reduce), rank(math.index(0)), row(math.index(0)) {
     for (const Grid::Axis &axis : device.launch->grid.getAxes()) {
       if (!axis.isLocal())
         continue;
       bool isReduced =
-          llvm::is_contained(reduce.getAxes(), axis.tag.getNumber());
+          llvm::is_contained(reduce.getLocalAxes(), axis.tag.getNumber());
       areAdjacent &= !isReduced || rows == 1;
       Value &position = isReduced ? rank : row;
       int64_t &count = isReduced ? width : rows;
@@ -28,8 +28,13 @@ public:
 
   void emit() {
     Numbers values = statements.operandsOf(reduce);
+    if (reduce.givesPrefixes())
+      prefix = statements.neutralOf(reduce);
     if (width > 1)
-      values = canShuffle(values) ? byShuffles(values) : byTree(values);
+      values = canShuffle(values)       ? byShuffles(values)
+               : reduce.givesPrefixes() ? byStretches(values)
+                                        : byTree(values);
+    values.append(prefix);
     statements.finish(reduce, values);
   }
 
@@ -49,14 +54,21 @@ private:
 
   bool canShuffle(ArrayRef<Number> values) const {
     int64_t subgroup = device.options.subgroupSize;
-    bool commutes = reduce->getNumResults() == 1 || values.size() > 2;
-    return subgroup && areAdjacent && commutes &&
-           (width * rows) % subgroup == 0 &&
+    return subgroup && areAdjacent && (width * rows) % subgroup == 0 &&
            (width % subgroup == 0 || subgroup % width == 0) &&
            llvm::all_of(values, [](Number number) {
              Type type = number.re.getType();
-             return !type.isIndex() && type.getIntOrFloatBitWidth() >= 32;
+             return type.isInteger() || type.isF32() || type.isF64();
            });
+  }
+
+  Numbers choose(Value test, const Numbers &chosen, const Numbers &otherwise) {
+    SmallVector<Value> parts;
+    mapParts(chosen,
+             [&](Value part, unsigned) { return parts.emplace_back(part); });
+    return mapParts(otherwise, [&](Value part, unsigned position) {
+      return math.select(test, parts[position], part);
+    });
   }
 
   /// Local memory holds neither `i1` nor `index`.
@@ -100,15 +112,59 @@ private:
     return math.equal(math.mod(rank, math.index(step)), math.index(0));
   }
 
+  /// The value of the work-item whose number differs in the bit `distance`.
+  Value shuffle(Value part, int64_t distance) {
+    Type own = part.getType();
+    Type moved =
+        own.getIntOrFloatBitWidth() < 32 ? math.builder.getI32Type() : own;
+    Value other = math.make<gpu::ShuffleOp>(
+        convert(math.builder, math.loc, part, own, moved), int32_t(distance),
+        int32_t(device.options.subgroupSize), gpu::ShuffleMode::XOR);
+    return convert(math.builder, math.loc, other, moved, own);
+  }
+
+  /// Combines the totals of stretches of `length` work-items, and adds those
+  /// before this work-item's stretch to its prefix.
+  Numbers joinStretches(const Numbers &like, int64_t length,
+                        function_ref<int64_t(int64_t)> columnOf) {
+    Numbers total = get(like, math.index(columnOf(0))), earlier;
+    if (!prefix.empty())
+      earlier = statements.neutralOf(reduce);
+    for (int64_t part = 1; part * length < width; ++part) {
+      if (!prefix.empty())
+        earlier =
+            choose(math.less(rank, math.index(part * length)), earlier, total);
+      total = statements.combine(reduce, total,
+                                 get(like, math.index(columnOf(part))));
+    }
+    if (!prefix.empty())
+      prefix = statements.combine(reduce, earlier, prefix);
+    barrier();
+    return total;
+  }
+
+  /// After each step, blocks of twice as many work-items have their total.
   Numbers byShuffles(Numbers values) {
     int64_t subgroup = device.options.subgroupSize;
     for (int64_t distance = 1; distance < std::min(width, subgroup);
          distance *= 2) {
       Numbers others = mapParts(values, [&](Value part, unsigned) {
-        return math.make<gpu::ShuffleOp>(
-            part, int32_t(distance), int32_t(subgroup), gpu::ShuffleMode::XOR);
+        return shuffle(part, distance);
       });
-      values = statements.combine(reduce, values, others);
+      Value isFirst;
+      if (reduce.dependsOnOrder())
+        isFirst = math.less(math.mod(rank, math.index(2 * distance)),
+                            math.index(distance));
+      if (!prefix.empty())
+        prefix =
+            choose(isFirst, prefix, statements.combine(reduce, others, prefix));
+      if (reduce.commutes()) {
+        values = statements.combine(reduce, values, others);
+        continue;
+      }
+      Numbers first = choose(isFirst, values, others);
+      values =
+          statements.combine(reduce, first, choose(isFirst, others, values));
     }
     if (width <= subgroup)
       return values;
@@ -116,11 +172,38 @@ private:
       put(values, math.floorDiv(rank, math.index(subgroup)));
     });
     barrier();
-    Numbers total = get(values, math.index(0));
-    for (int64_t part = 1; part < width / subgroup; ++part)
-      total = statements.combine(reduce, total, get(values, math.index(part)));
+    return joinStretches(values, subgroup, [](int64_t part) { return part; });
+  }
+
+  /// One work-item scans each stretch in place.
+  Numbers byStretches(const Numbers &values) {
+    int64_t length = llvm::PowerOf2Ceil(std::ceil(std::sqrt(width)));
+    put(values, rank);
     barrier();
-    return total;
+    Value start = math.mul(rank, math.index(length));
+    statements.buildIf(math.less(start, math.index(width)), [&] {
+      Numbers running = get(values, start);
+      for (int64_t step = 1; step < std::min(length, width); ++step) {
+        Value column = math.add(start, math.index(step));
+        if (width % length == 0 || step < width % length) {
+          put(running =
+                  statements.combine(reduce, running, get(values, column)),
+              column);
+          continue;
+        }
+        // The last stretch has ended.
+        statements.buildIf(math.less(column, math.index(width)), [&] {
+          Numbers before = get(values, math.sub(column, math.index(1)));
+          put(statements.combine(reduce, before, get(values, column)), column);
+        });
+      }
+    });
+    barrier();
+    Value neighbour = math.max(math.sub(rank, math.index(1)), math.index(0));
+    prefix = choose(isMultiple(length), prefix, get(values, neighbour));
+    return joinStretches(values, length, [&](int64_t part) {
+      return std::min((part + 1) * length, width) - 1;
+    });
   }
 
   /// Combines neighbours first, which keeps the order of the values.
@@ -145,7 +228,9 @@ private:
   DeviceEmitter &device;
   Arithmetic &math;
   Statements &statements;
-  GroupReduceOp reduce;
+  CollectiveOpInterface reduce;
+  /// For a scan: what the work-items before this one give, as far as known.
+  Numbers prefix;
   /// The group as `rows` reductions of `width` work-items, and this one's
   /// place.
   int64_t width = 1, rows = 1;
@@ -154,8 +239,8 @@ private:
   bool areAdjacent = true;
 };
 
-void DeviceEmitter::emitGroupReduce(GroupReduceOp reduce) {
-  GroupReduction(*this, reduce).emit();
+void DeviceEmitter::emitCollective(CollectiveOpInterface op) {
+  GroupReduction(*this, op).emit();
 }
 
 } // namespace mlir::loopy

@@ -85,8 +85,8 @@ Buffer DeviceEmitter::bufferOf(const Storage &storage) {
 void DeviceEmitter::emitTargetStep(const Step &step) {
   if (step.kind == Step::Kind::Items)
     emitSteps(step.body);
-  else if (step.kind == Step::Kind::GroupReduce)
-    emitGroupReduce(step.getGroupReduce());
+  else if (step.kind == Step::Kind::Collective)
+    emitCollective(findGroupOperation(step.instruction));
   else if (launch->grid.hasLocalAxes())
     gpu::BarrierOp::create(math.builder, step.loc);
 }

@@ -70,7 +70,7 @@ private:
   void emitTargetStep(const Step &step) override;
   void emitLaunch(const Step &step, ArrayRef<Value> extents);
   void emitGroup(const Step &step, Block *stack);
-  void emitGroupReduce(GroupReduceOp reduce);
+  void emitCollective(CollectiveOpInterface reduce);
   /// Loops over `axes`, the first innermost.
   void forEachItem(Axes axes, function_ref<void()> body);
   void findLongLived(ArrayRef<Step> steps, bool isInLoop,
@@ -191,11 +191,11 @@ void CpuEmitter::forEachItem(Axes axes, function_ref<void()> body) {
   bindAxis(axis, math.index(0));
 }
 
-void CpuEmitter::emitGroupReduce(GroupReduceOp reduce) {
+void CpuEmitter::emitCollective(CollectiveOpInterface reduce) {
   SmallVector<const Grid::Axis *> reduced, kept;
   for (const Grid::Axis *axis : localAxes)
-    (llvm::is_contained(reduce.getAxes(), axis->tag.getNumber()) ? reduced
-                                                                 : kept)
+    (llvm::is_contained(reduce.getLocalAxes(), axis->tag.getNumber()) ? reduced
+                                                                      : kept)
         .push_back(axis);
   auto flatten = [](ArrayRef<Number> numbers) {
     SmallVector<Value> parts;
@@ -212,39 +212,58 @@ void CpuEmitter::emitGroupReduce(GroupReduceOp reduce) {
     return numbers;
   };
 
+  Value count = math.index(1);
+  for (const Grid::Axis *axis : reduced)
+    count = math.mul(count, localExtents[axis]);
+  // Combines `start` with the work-items from `first` on, in their order.
+  using Numbers = SmallVector<Number>;
+  auto fold =
+      [&](const Numbers &start, int64_t first,
+          function_ref<void(const Numbers &old, const Numbers &next)> visit) {
+        auto loop =
+            scf::ForOp::create(math.builder, reduce.getLoc(), math.index(first),
+                               count, math.index(1), flatten(start));
+        statements.inBlock(loop.getBody(), [&] {
+          Value rest = loop.getInductionVar();
+          for (const Grid::Axis *axis : reduced) {
+            if (axis == reduced.back()) {
+              bindAxis(*axis, rest);
+              break;
+            }
+            bindAxis(*axis,
+                     math.make<arith::RemUIOp>(rest, localExtents[axis]));
+            rest = math.make<arith::DivUIOp>(rest, localExtents[axis]);
+          }
+          Numbers old = refill(start, loop.getRegionIterArgs());
+          Numbers next =
+              statements.combine(reduce, old, statements.operandsOf(reduce));
+          visit(old, next);
+          scf::YieldOp::create(math.builder, reduce.getLoc(), flatten(next));
+        });
+        for (const Grid::Axis *axis : reduced)
+          bindAxis(*axis, math.index(0));
+        return refill(start, loop.getResults());
+      };
   forEachItem(kept, [&] {
-    SmallVector<Number> first = statements.operandsOf(reduce);
-    Value count = math.index(1);
-    for (const Grid::Axis *axis : reduced)
-      count = math.mul(count, localExtents[axis]);
-    auto loop = scf::ForOp::create(math.builder, reduce.getLoc(), math.index(1),
-                                   count, math.index(1), flatten(first));
-    statements.inBlock(loop.getBody(), [&] {
-      Value rest = loop.getInductionVar();
-      for (const Grid::Axis *axis : reduced) {
-        if (axis == reduced.back()) {
-          bindAxis(*axis, rest);
-          break;
-        }
-        bindAxis(*axis, math.make<arith::RemUIOp>(rest, localExtents[axis]));
-        rest = math.make<arith::DivUIOp>(rest, localExtents[axis]);
-      }
-      SmallVector<Number> next =
-          statements.combine(reduce, refill(first, loop.getRegionIterArgs()),
-                             statements.operandsOf(reduce));
-      llvm::for_each(flatten(next), allowAnyOrder);
-      scf::YieldOp::create(math.builder, reduce.getLoc(), flatten(next));
-    });
-    forEachItem(reduced, [&] {
-      statements.finish(reduce, refill(first, loop.getResults()));
-    });
+    Numbers total = fold(statements.operandsOf(reduce), 1,
+                         [&](const Numbers &, const Numbers &next) {
+                           if (reduce.commutes())
+                             llvm::for_each(flatten(next), allowAnyOrder);
+                         });
+    if (!reduce.givesPrefixes())
+      return forEachItem(reduced, [&] { statements.finish(reduce, total); });
+    fold(statements.neutralOf(reduce), 0,
+         [&](const Numbers &old, const Numbers &) {
+           statements.finish(
+               reduce, llvm::to_vector(llvm::concat<const Number>(total, old)));
+         });
   });
 }
 
 void CpuEmitter::findLongLived(ArrayRef<Step> steps, bool isInLoop,
                                DenseSet<const Storage *> &seen) {
   for (const Step &step : steps) {
-    bool isReduction = step.kind == Step::Kind::GroupReduce;
+    bool isReduction = step.kind == Step::Kind::Collective;
     if (step.kind != Step::Kind::Items && !isReduction) {
       // No value passes from one branch of a guard to the other.
       DenseSet<const Storage *> seenOtherwise;
@@ -328,8 +347,8 @@ void CpuEmitter::emitTargetStep(const Step &step) {
                 [&](ArrayRef<Value> extents) { emitLaunch(step, extents); });
   else if (step.kind == Step::Kind::Items)
     forEachItem(localAxes, [&] { emitSteps(step.body); });
-  else if (step.kind == Step::Kind::GroupReduce)
-    emitGroupReduce(step.getGroupReduce());
+  else if (step.kind == Step::Kind::Collective)
+    emitCollective(findGroupOperation(step.instruction));
 }
 
 LogicalResult lowerToSCF(ModuleOp module) {

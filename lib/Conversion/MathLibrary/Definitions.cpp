@@ -23,6 +23,20 @@ static Term ceil(Term x) { return -floor(-x); }
 /// A driver's rounding may lose the sign of a zero.
 static Term rintWithSign(Term x) { return copysign(rint(x), x); }
 
+/// Vulkan counts the bits of 32 at a time.
+static Term countOnes(Term x) {
+  auto count = [&](Term word) {
+    return x.build<math::CtPopOp>(word.resizeUnsigned(32).getValue());
+  };
+  return x.getWidth() <= 32 ? count(x) : count(x) + count(x >> 32);
+}
+
+static Term countLeadingZeros(Term x) {
+  for (int distance = 1; distance < x.getWidth(); distance *= 2)
+    x = x | shiftRightUnsigned(x, distance);
+  return x.getWidth() - countOnes(x);
+}
+
 static std::vector<Definition> getDefinitions() {
   return {{"acos", acos},
           {"acosh", acosh},
@@ -37,6 +51,8 @@ static std::vector<Definition> getDefinitions() {
           {"copysign", copysign},
           {"cos", cos},
           {"cosh", cosh},
+          {"ctlz", countLeadingZeros},
+          {"ctpop", countOnes},
           {"erf", erf},
           {"erfc", erfc},
           {"exp", exp},

@@ -64,6 +64,7 @@ struct Survey {
 
   void visit(Operation *op) {
     hasInnerLoop |= isa<scf::ForOp>(op) && !isLocalAxis(op);
+    hasWhile |= isa<scf::WhileOp>(op);
     hasFunctions |=
         isa<math::MathDialect>(op->getDialect()) &&
         !isa<math::AbsFOp, math::AbsIOp, math::SqrtOp, math::RsqrtOp,
@@ -84,6 +85,8 @@ struct Survey {
 
   /// How many of the loop's widest numbers a register holds.
   int64_t getLanes(const VectorUnit &unit) const {
+    if (hasWhile)
+      return 1;
     return unit.bits /
            (widestFloat ? std::max(widestFloat, 32U) : widestInteger);
   }
@@ -93,9 +96,9 @@ struct Survey {
   int64_t chooseWidth(const VectorUnit &unit) const {
     int64_t width = getLanes(unit);
     constexpr int64_t maxInterleavedWork = 128;
-    for (int64_t copies = 2;
-         hasInnerLoop && copies <= 4 && copies * work <= maxInterleavedWork &&
-         trips && *trips % (2 * width) == 0;
+    for (int64_t copies = 2; hasInnerLoop && !hasWhile && copies <= 4 &&
+                             copies * work <= maxInterleavedWork && trips &&
+                             *trips % (2 * width) == 0;
          copies *= 2)
       width *= 2;
     return std::min<int64_t>(
@@ -105,7 +108,7 @@ struct Survey {
   std::optional<int64_t> trips;
   unsigned widestInteger = 8, widestFloat = 0;
   int64_t work = 0;
-  bool hasInnerLoop = false;
+  bool hasInnerLoop = false, hasWhile = false;
   /// Whether it has math functions that are no instruction.
   bool hasFunctions = false;
   DenseSet<Value> perWorkItem;

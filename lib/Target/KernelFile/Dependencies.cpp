@@ -138,6 +138,25 @@ bool KernelImporter::isAmbiguous(unsigned position, unsigned index) {
   return false;
 }
 
+SmallVector<std::array<unsigned, 3>> KernelImporter::orderAroundLoops() const {
+  SmallVector<std::array<unsigned, 3>> pairs;
+  auto loopOf = [&](unsigned i) { return instructions[i].syntax->whileLoop; };
+  if (syntax.isSequential ||
+      llvm::none_of(llvm::seq<unsigned>(instructions.size()), loopOf))
+    return pairs;
+  for (auto [self, instruction] : llvm::enumerate(instructions))
+    for (unsigned variable : llvm::concat<const unsigned>(
+             instruction.uses.reads, instruction.targets))
+      for (unsigned writer : variables[variable].writers) {
+        auto [earlier, later] = std::minmax<unsigned>({unsigned(self), writer});
+        if (variables[variable].writers.size() > 1 &&
+            loopOf(earlier) != loopOf(later) &&
+            instructions[later].syntax->attributes.infersDependencies)
+          pairs.push_back({later, earlier, variable});
+      }
+  return pairs;
+}
+
 LogicalResult KernelImporter::addDependencies() {
   std::vector<Indices> stated(instructions.size()), inferred(stated.size());
   SmallVector<Edge> edges, ambiguous;
@@ -147,7 +166,9 @@ LogicalResult KernelImporter::addDependencies() {
     for (const Selector &selector : attributes.dependencies)
       if (failed(select(selector, self, stated[self])))
         return failure();
-    if (syntax.isSequential && self)
+    unsigned loop = instruction.syntax->whileLoop;
+    if (self && (syntax.isSequential ||
+                 (loop && instructions[self - 1].syntax->whileLoop == loop)))
       stated[self].push_back(self - 1);
     // No attribute lets a loop start before its bounds are known.
     Indices reads = instruction.bounds;
@@ -159,6 +180,9 @@ LogicalResult KernelImporter::addDependencies() {
         (isAmbiguous(self, read) ? ambiguous : edges)
             .push_back({self, writers[0], read});
   }
+
+  for (auto [later, earlier, variable] : orderAroundLoops())
+    edges.push_back({later, earlier, variable});
 
   // Only what is certain can settle an ambiguous order.
   std::vector<Indices> certain(stated.size());

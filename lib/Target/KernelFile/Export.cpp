@@ -109,7 +109,8 @@ std::string BodyPrinter::printStores(InstructionOp instruction,
                                 store.getLinear(), store.getTagsAttr()));
     values.push_back(store.getValue());
     dtypes.push_back(store.getVariableOp().getDtype());
-    if (stores.size() > 1 && store.getAtomic())
+    if (stores.size() > 1 && store.getAtomic() &&
+        (store != stores.back() || store.getAtomic() == Atomicity::Init))
       expressions.refuse(store, "an atomic store beside another store");
   }
   llvm::SmallDenseSet<Value> stored;

@@ -229,6 +229,8 @@ void printDeclarations(KernelOp kernel, ExpressionPrinter &expressions,
     output << "  extern " << name << '('
            << llvm::join(llvm::map_range(function.parameters, dtypeName), ", ")
            << "): " << dtypeName(function.result) << '\n';
+  for (const std::string &combiner : expressions.getCombiners())
+    output << "  combiner " << combiner << '\n';
   for (InameOp iname : kernel.getOps<InameOp>()) {
     if (TagAttr tag = iname.getTagAttr())
       output << "  tag " << expressions.spell(iname) << ": " << tag.str()

@@ -45,6 +45,7 @@ public:
 
   /// The rules and external functions that what has been printed uses.
   ArrayRef<std::string> getRules() const { return ruleLines; }
+  ArrayRef<std::string> getCombiners() const { return combinerLines; }
   const auto &getExternals() const { return externals; }
 
   /// Reports the first thing that has no text.
@@ -76,7 +77,11 @@ private:
   Text printPower(Operation *op);
   Text printFunction(Operation *op, Type wanted);
   Text printExternal(MathOp call);
-  Text printReduction(Operation *op);
+  Text printBits(Operation *op);
+  Text printRandom(RandomOp random);
+  Text printReduction(CollectiveOpInterface op);
+  /// The name of a rule that is the combiner of `op`.
+  std::string defineCombiner(CollectiveOpInterface op);
   Text printRuleUse(ApplyOp use);
   RuleVersion defineRule(RuleOp rule);
   Type parameterType(Value parameter) const;
@@ -92,7 +97,7 @@ private:
   /// The names that rules have got, by their own name and their text.
   llvm::StringMap<std::string> ruleNames;
   llvm::StringSet<> usedRuleNames;
-  std::vector<std::string> ruleLines;
+  std::vector<std::string> ruleLines, combinerLines;
   llvm::MapVector<StringRef, ExternalFunction> externals;
 
   /// Whether the text stands anywhere in a subscript, and whether it is that

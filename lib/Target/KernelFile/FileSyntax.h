@@ -76,6 +76,10 @@ struct Statement {
   std::optional<Expr> value;
   std::optional<Scope> barrier;
   Attributes attributes;
+  /// The number of the outermost `while` around it, from 1, or 0.
+  unsigned whileLoop = 0;
+  /// Whether it starts or tests a `while`.
+  bool controlsLoop = false;
 };
 
 /// A `tag` or `slabs` line, for one iname.
@@ -91,6 +95,7 @@ struct KernelSyntax {
   Names domains, assumptions, unchecked;
   std::vector<Declaration> declarations;
   std::vector<ExternalFunction> externals;
+  std::vector<CombinerDefinition> combiners;
   std::vector<InameSetting> settings;
   std::vector<Names> priorities;
   bool isSequential = false, hasWholeDomains = false;
@@ -104,6 +109,13 @@ struct KernelSyntax {
 ParseResult parseFile(Source &source, std::vector<KernelSyntax> &kernels);
 /// Reads from after `begin` up to and including the matching `end`.
 ParseResult parseBody(Parser &parser, KernelSyntax &kernel);
+
+/// Turns each `old = atomic_add(x, v)` into `old, x = x, x + v {atomic}`.
+ParseResult expandAtomicCalls(Source &source,
+                              MutableArrayRef<KernelSyntax> kernels);
+/// `a op b`, located at `at`.
+Expr makeChain(Source &source, StringRef at, const Expr &a, Operator op,
+               Expr b);
 
 ParseResult parseType(Parser &parser, Type &dtype);
 ParseResult parseNames(Parser &parser, Names &names, StringRef what);

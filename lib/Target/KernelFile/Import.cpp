@@ -112,6 +112,11 @@ static std::vector<Indices> findCallees(ArrayRef<KernelSyntax> kernels) {
         if (auto callee = functions.find(statement.value->text);
             callee != functions.end())
           called.push_back(callee->second);
+  for (auto [kernel, called] : llvm::zip(kernels, callees))
+    for (const CombinerDefinition &combiner : kernel.combiners)
+      if (auto callee = functions.find(combiner.name.text);
+          callee != functions.end())
+        called.push_back(callee->second);
   return callees;
 }
 

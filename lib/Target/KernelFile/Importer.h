@@ -85,8 +85,8 @@ private:
     /// For each reduction, its inames and those of the reductions around it.
     SmallVector<Indices, 0> nests;
     bool hasRules = false;
-    /// Whether there is a `group_reduce`, and an `imag`, which may have no use
-    /// for its argument.
+    /// Whether there is a scan or a `group_reduce`, and an `imag` or a
+    /// combiner, which may have no use for an argument.
     bool isCollective = false, mayDiscard = false;
   };
   struct Instruction {
@@ -133,6 +133,7 @@ private:
                           Uses &uses, bool isReduction = false);
   LogicalResult scanName(const Expr &expr, Scope &scope, Uses &uses);
   LogicalResult scanCall(const Expr &call, Scope &scope, Uses &uses);
+  LogicalResult scanCombiner(StringRef name, Uses &uses);
   LogicalResult scanRule(StringRef use, unsigned rule, Scope &scope,
                          Uses &uses);
   void noteSubscripts(Variable &variable, const Expr &access);
@@ -189,6 +190,9 @@ private:
   // Dependencies.cpp
   LogicalResult select(const Selector &selector, unsigned self, Indices &found);
   bool isAmbiguous(unsigned reader, unsigned variable);
+  /// Pairs of a later and an earlier instruction, and the variable that both
+  /// use, which keep the order of the text because one is in a `while`.
+  SmallVector<std::array<unsigned, 3>> orderAroundLoops() const;
   LogicalResult addDependencies();
   LogicalResult addNosync();
 

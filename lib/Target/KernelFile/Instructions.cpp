@@ -114,10 +114,17 @@ LogicalResult KernelImporter::buildStores(Instruction &instruction,
     auto store = StoreOp::create(body, instruction.op.getLoc(), parts.first,
                                  variable, parts.second);
     store.setLinear(element.isLinear);
-    store.setAtomic(statement.attributes.atomicity);
+    // The targets before the last one may keep its old value.
+    bool isLast = &target == &statement.targets.back();
+    store.setAtomic(isLast ? statement.attributes.atomicity : std::nullopt);
+    if (statement.attributes.atomicity && !isLast &&
+        index == instruction.targets.back())
+      return error(element.text)
+             << "an atomic update can store only one element of '"
+             << element.text << "'";
     if (element.tagLength)
       store.setTagsAttr(builder.getStrArrayAttr(element.getTags()));
-    if (statement.attributes.atomicity && !variable.getAtomic()) {
+    if (store.getAtomic() && !variable.getAtomic()) {
       InFlightDiagnostic diagnostic = error(element.text);
       diagnostic << "an atomic store needs an atomic variable, and '"
                  << element.text << "' is none";
@@ -246,6 +253,11 @@ LogicalResult KernelImporter::buildInstructions() {
     expressions->define(rule);
   for (const ExternalFunction &function : syntax.externals)
     expressions->define(function);
+  for (CombinerDefinition combiner : syntax.combiners) {
+    if (!find(combiner.name.text, Symbol::Kind::Rule))
+      combiner.function = functions.lookup(combiner.name.text);
+    expressions->define(combiner);
+  }
 
   // An instruction needs the types that it reads, and a type its writers.
   unsigned count = instructions.size();

@@ -17,11 +17,16 @@ private:
     /// The keyword that began it, or that began its current branch.
     StringRef keyword;
     Attributes attributes;
+    /// The flags of the `while` loops around its statements.
+    SmallVector<Guard, 0> flags;
+    unsigned whileLoop = 0;
   };
 
   InFlightDiagnostic error(StringRef at) { return parser.source.error(at); }
   ParseResult parseLine();
   ParseResult openBlock();
+  ParseResult openWhile(StringRef iname);
+  ParseResult parseUpdate(Statement &statement);
   ParseResult parseBranch();
   ParseResult parseStatement();
   ParseResult parseSpecial(Statement &statement);
@@ -37,6 +42,7 @@ private:
   Parser &parser;
   KernelSyntax &kernel;
   std::vector<OpenBlock> blocks;
+  unsigned whileLoops = 0;
 };
 
 } // namespace
@@ -52,6 +58,29 @@ ParseResult BodyParser::parse() {
   return success();
 }
 
+/// Whether the `while` that comes next opens a loop, and is no variable.
+static bool startsCondition(const Parser &parser) {
+  Token next = parser.peekSecond();
+  if (!next.is("("))
+    return next.is(Token::Kind::Name) || next.is(Token::Kind::Number) ||
+           next.is("~");
+  // The head of a rule.
+  StringRef rest(next.text.data(),
+                 parser.source.getText().end() - next.text.data());
+  return !rest.take_until([](char c) { return c == '\n' || c == '#'; })
+              .contains(":=");
+}
+
+Expr makeChain(Source &source, StringRef at, const Expr &a, Operator op,
+               Expr b) {
+  Expr chain;
+  chain.kind = Expr::Kind::Chain;
+  chain.text = at;
+  b.infix = op;
+  chain.operands = source.keep({a, b});
+  return chain;
+}
+
 /// Only `if`, `elif` and `else` are reserved: `end = 1` is an assignment.
 ParseResult BodyParser::parseLine() {
   const Token &first = parser.peek();
@@ -63,7 +92,8 @@ ParseResult BodyParser::parseLine() {
   if (first.is("elif") || first.is("else"))
     return parseBranch();
   if (first.is("if") || (first.is("with") && parser.peekSecond().is("{")) ||
-      (first.is("for") && parser.peekSecond().is(Token::Kind::Name)))
+      (first.is("for") && parser.peekSecond().is(Token::Kind::Name)) ||
+      (first.is("while") && startsCondition(parser)))
     return openBlock();
   if ((first.is("kernel") || first.is("function")) &&
       parser.peekSecond().is(Token::Kind::Name))
@@ -77,14 +107,101 @@ ParseResult BodyParser::openBlock() {
   if (blocks.size() > maxNesting)
     return error(keyword) << "blocks nest more than " << maxNesting
                           << " levels deep";
-  blocks.push_back({keyword, blocks.back().attributes});
+  blocks.push_back(OpenBlock(blocks.back()));
+  blocks.back().keyword = keyword;
+  if (keyword == "while")
+    return openWhile("");
   Attributes &attributes = blocks.back().attributes;
   if (keyword == "with")
     return parseAttributes(attributes, true);
   if (keyword == "if")
     return parser.parseExpression(attributes.guards.emplace_back().test);
   attributes.inheritsInames = false;
-  return parseNames(parser, attributes.inames, "an iname");
+  if (!parser.peekSecond().is("while"))
+    return parseNames(parser, attributes.inames, "an iname");
+  StringRef iname = parser.take().text;
+  parser.take();
+  return openWhile(iname);
+}
+
+/// A `while` is a loop whose statements run as long as a flag is set:
+///
+///   going = True
+///   for iname
+///     going = going and condition
+///     ...  {if=going}
+ParseResult BodyParser::openWhile(StringRef iname) {
+  Source &source = parser.source;
+  OpenBlock &block = blocks.back();
+  Expr condition;
+  if (parser.parseExpression(condition))
+    return failure();
+  std::string stem;
+  do
+    stem = "while_" + std::to_string(whileLoops++);
+  while (source.getText().contains(stem));
+  auto invent = [&](const Twine &text) {
+    return source.invent(text, block.keyword);
+  };
+  auto name = [&](const Twine &text) {
+    Expr expr;
+    expr.kind = Expr::Kind::Name;
+    expr.text = invent(text);
+    return expr;
+  };
+  if (iname.empty()) {
+    iname = invent(stem);
+    kernel.domains.push_back(invent("{[" + stem + "]: " + stem + " >= 0}"));
+  }
+  if (!block.whileLoop)
+    block.whileLoop = whileLoops;
+
+  // The conditions around the loop are tested once, before it.
+  Attributes &attributes = block.attributes;
+  Expr flag = name(stem + "_going"), start = name("True");
+  for (Guard &guard : attributes.guards) {
+    Expr negated = guard.test;
+    negated.kind = Expr::Kind::Unary;
+    negated.prefix = Operator::Not;
+    negated.isLinear = false;
+    negated.operands = source.keep(guard.test);
+    start = makeChain(source, block.keyword, start, Operator::And,
+                      guard.isNegated ? negated : guard.test);
+  }
+  attributes.guards.clear();
+  attributes.inheritsInames = false;
+  auto addControl = [&](StringRef role, const Target &target,
+                        const Expr &value) {
+    Statement &statement = kernel.statements.emplace_back(Statement{
+        block.keyword, {target}, value, {}, attributes, block.whileLoop, true});
+    statement.attributes.id = invent(stem + role);
+    statement.attributes.atomicity.reset();
+    statement.attributes.memoryKind.reset();
+  };
+  addControl("_start", {flag, true, IntegerType::get(source.getContext(), 1)},
+             start);
+  attributes.inames.push_back(iname);
+  addControl("_test", {flag},
+             makeChain(source, block.keyword, flag, Operator::And, condition));
+  block.flags.push_back({flag});
+  attributes.guards = block.flags;
+  return success();
+}
+
+/// Reads the rest of `x += value`, or of another such operator.
+ParseResult BodyParser::parseUpdate(Statement &statement) {
+  Token op = parser.take();
+  parser.take();
+  if (statement.targets.size() != 1 || statement.targets[0].declares)
+    return error(op.text)
+           << "'" << op.text
+           << "=' updates one variable, which has a value already";
+  Expr value;
+  if (parser.parseExpression(value))
+    return failure();
+  statement.value = makeChain(parser.source, op.text,
+                              statement.targets[0].element, op.infix, value);
+  return success();
 }
 
 ParseResult BodyParser::parseBranch() {
@@ -145,7 +262,7 @@ ParseResult BodyParser::parseRule(const Statement &head) {
              << "the parameter '" << parameter.text << "' is listed twice";
     rule.parameters.push_back(parameter.text);
   }
-  return parser.parseExpression(rule.body);
+  return parser.parseList(rule.body);
 }
 
 ParseResult BodyParser::parseStatement() {
@@ -164,9 +281,16 @@ ParseResult BodyParser::parseStatement() {
     bool isBareCall = statement.targets.size() == 1 &&
                       statement.targets[0].element.is(Expr::Kind::Call) &&
                       !parser.peek().is("=");
-    if (isBareCall)
+    Token next = parser.peek();
+    bool isUpdate = next.infix != Operator::None &&
+                    precedenceOf(next.infix) > Precedence::Comparison &&
+                    parser.peekSecond().is("=") &&
+                    parser.peekSecond().text.data() == next.text.end();
+    if (isBareCall && !isUpdate)
       statement.value = statement.targets.pop_back_val().element;
-    else if (parser.expect("=") || parser.parseList(statement.value.emplace()))
+    else if (isUpdate ? failed(parseUpdate(statement))
+                      : parser.expect("=") ||
+                            parser.parseList(statement.value.emplace()))
       return failure();
   }
   for (const Target &target : statement.targets)
@@ -178,7 +302,10 @@ ParseResult BodyParser::parseStatement() {
   Attributes &attributes = statement.attributes = blocks.back().attributes;
   if (parseAttributes(attributes, false))
     return failure();
-  if (attributes.atomicity && statement.targets.size() != 1)
+  statement.whileLoop = blocks.back().whileLoop;
+  if (attributes.atomicity &&
+      (statement.targets.empty() || (statement.targets.size() > 1 &&
+                                     attributes.atomicity == Atomicity::Init)))
     return error(statement.start)
            << "'atomic' needs an assignment to one element";
   if (attributes.memoryKind && !statement.barrier)

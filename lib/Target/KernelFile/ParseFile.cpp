@@ -3,6 +3,7 @@
 #include "FileSyntax.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
 #include "LoopyDialect/Dialect/Names.h"
+#include "LoopyDialect/Dialect/Reductions.h"
 
 namespace mlir::loopy::knl {
 
@@ -11,6 +12,10 @@ ParseResult reportUnknown(const Source &source, StringRef what, StringRef word,
   InFlightDiagnostic error = source.error(word);
   error << "unknown " << what << " '" << word << "'";
   suggestNearest(error, word, known);
+  constexpr size_t mostListed = 20;
+  if (error.getUnderlyingDiagnostic()->getNotes().empty() && !known.empty() &&
+      known.size() <= mostListed)
+    error.attachNote() << "the choices are " << llvm::join(known, ", ");
   return error;
 }
 
@@ -178,6 +183,37 @@ static ParseResult parseVariables(Parser &parser, Declaration::Kind kind,
   return success();
 }
 
+static ParseResult parseCombiner(Parser &parser, KernelSyntax &kernel) {
+  CombinerDefinition combiner;
+  combiner.name.kind = Expr::Kind::Name;
+  StringRef &name = combiner.name.text;
+  auto parseOne = [&](StringRef key) -> ParseResult {
+    Expr neutral;
+    if (key == "commutative")
+      combiner.commutes = true;
+    else if (parser.expect("=") || parser.parseExpression(neutral))
+      return failure();
+    else
+      combiner.neutral = parser.source.keep(neutral.asList());
+    return success();
+  };
+  if (parser.parseName(name, "the name of a rule or a function") ||
+      parseBraces(parser, {"neutral", "commutative"}, parseOne))
+    return failure();
+  if (combiner.neutral.empty())
+    return parser.source.error(name)
+           << "a combiner needs a neutral element, as in '{neutral=0}'";
+  if (std::optional<ReductionKind> kind = symbolizeReductionKind(name);
+      (kind && !isUserDefined(*kind)) ||
+      llvm::any_of(kernel.combiners, [&](const CombinerDefinition &other) {
+        return other.name.text == name;
+      }))
+    return parser.source.error(name)
+           << "'" << name << "' is already a reduction";
+  kernel.combiners.push_back(combiner);
+  return success();
+}
+
 static ParseResult parseExternal(Parser &parser, ExternalFunction &function) {
   if (parser.parseName(function.name) || parser.expect("("))
     return failure();
@@ -264,6 +300,8 @@ static ParseResult parseDeclaration(Parser &parser, KernelSyntax &kernel) {
     return parseVariables(parser, Kind::Table, kernel);
   if (word == "extern")
     return parseExternal(parser, kernel.externals.emplace_back());
+  if (word == "combiner")
+    return parseCombiner(parser, kernel);
   if (word == "tag" || word == "slabs")
     return parseSetting(parser, word == "tag", kernel);
   if (word == "priority")
@@ -272,7 +310,8 @@ static ParseResult parseDeclaration(Parser &parser, KernelSyntax &kernel) {
     return parseOption(parser, kernel);
   return reportUnknown(parser.source, "declaration", word,
                        {"begin", "domain", "assume", "arg", "temp", "const",
-                        "extern", "tag", "slabs", "priority", "option"});
+                        "extern", "combiner", "tag", "slabs", "priority",
+                        "option"});
 }
 
 static ParseResult parseKernel(Parser &parser, KernelSyntax &kernel) {
@@ -294,7 +333,7 @@ ParseResult parseFile(Source &source, std::vector<KernelSyntax> &kernels) {
     if (parseKernel(parser, kernels.emplace_back()))
       return failure();
   } while (!parser.peek().is(Token::Kind::End));
-  return success();
+  return expandAtomicCalls(source, kernels);
 }
 
 } // namespace mlir::loopy::knl

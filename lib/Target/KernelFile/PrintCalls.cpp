@@ -1,8 +1,7 @@
-// Prints powers, functions, reductions and rules.
+// Prints powers, functions and rules.
 
 #include "ExpressionPrinter.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
-#include "LoopyDialect/Dialect/Reductions.h"
 #include "LoopyDialect/Language/Functions.h"
 #include "LoopyDialect/Language/Parser.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -63,6 +62,10 @@ Text ExpressionPrinter::printFunction(Operation *op, Type wanted) {
   using Kind = Function::Kind;
   if (auto call = dyn_cast<MathOp>(op); call && call.getExternal())
     return printExternal(call);
+  if (auto call = dyn_cast<MathOp>(op);
+      isa<arith::BitcastOp, math::CtPopOp, math::CountLeadingZerosOp>(op) ||
+      (call && call.getFunction().ends_with("mul_hi")))
+    return printBits(op);
   if (isa<math::IPowIOp, math::FPowIOp, math::PowFOp, complex::PowOp,
           complex::PowiOp>(op) &&
       !op->hasAttr(functionNameAttribute))
@@ -92,6 +95,39 @@ Text ExpressionPrinter::printFunction(Operation *op, Type wanted) {
   return {function->name.str() + "(" + joinTexts(arguments) + ")", type};
 }
 
+Text ExpressionPrinter::printBits(Operation *op) {
+  Type dtype = dtypeOf(op->getResult(0));
+  if (dtype.isIndex() || dtype == boolType || !op->getNumOperands())
+    return unsupported(op, dtype);
+  auto call = dyn_cast<MathOp>(op);
+  if (call && isa<IntegerType>(dtype))
+    dtype = IntegerType::get(op->getContext(), dtype.getIntOrFloatBitWidth(),
+                             call.getFunction() == "mul_hi"
+                                 ? IntegerType::Signless
+                                 : IntegerType::Unsigned);
+  bool isCast = isa<arith::BitcastOp>(op);
+  llvm::SaveAndRestore outside(isInSubscript, false);
+  auto arguments =
+      llvm::map_to_vector<2>(op->getOperands(), [&](Value operand) {
+        Type own = isCast ? dtypeOf(operand) : dtype;
+        Text text = printExactly(operand, own);
+        return text.type.isWeak ? castTo(std::move(text), own) : text;
+      });
+  std::string head = isCast ? "bitcast(" + dtypeName(dtype).str() + ", "
+                     : call ? "mul_hi("
+                            : functionOf(op)->name.str() + "(";
+  return {head + joinTexts(arguments) + ")", {dtype}};
+}
+
+Text ExpressionPrinter::printRandom(RandomOp random) {
+  llvm::SaveAndRestore outside(isInSubscript, false);
+  Type word = dtypeOf(random.getResults().back());
+  auto words = llvm::map_to_vector(random.getWords(),
+                                   [&](Value v) { return print(v, word); });
+  return {random.getGenerator().str() + "(" + joinTexts(words) + ")",
+          {dtypeOf(random.getResult(0))}};
+}
+
 Text ExpressionPrinter::printExternal(MathOp call) {
   auto typeOf = [&](Value value) {
     return value.getType().isIndex() ? IntegerType::get(call.getContext(), 64)
@@ -112,91 +148,6 @@ Text ExpressionPrinter::printExternal(MathOp call) {
   for (auto [value, dtype] : llvm::zip(call.getArguments(), known.parameters))
     arguments.push_back(print(value, dtype));
   return {used.name.str() + "(" + joinTexts(arguments) + ")", {known.result}};
-}
-
-/// The reduction whose results `values` are, or null.
-static Operation *wholeReduction(ValueRange values) {
-  Operation *op = values[0].getDefiningOp();
-  return isa_and_present<ReduceOp, GroupReduceOp>(op) &&
-                 llvm::equal(op->getResults(), values)
-             ? op
-             : nullptr;
-}
-
-static std::string spellKind(ReductionKind kind, Type type, bool keepsLeast) {
-  using Kind = ReductionKind;
-  if (type.isInteger(1) && kind <= Kind::Max)
-    return kind == Kind::Sum || kind == Kind::Max ? "any" : "all";
-  StringRef name = stringifyReductionKind(kind);
-  if (name.consume_front("segmented_"))
-    return "segmented(" + name.str() + ")";
-  return keepsLeast ? "least_index(" + name.str() + ")" : name.str();
-}
-
-Text ExpressionPrinter::printReduction(Operation *op) {
-  auto reduce = dyn_cast<ReduceOp>(op);
-  auto group = dyn_cast<GroupReduceOp>(op);
-  ValueRange operands =
-      reduce ? reduce.getBody()->back().getOperands() : group.getValues();
-  Type dtype = operands[0].getType();
-  if ((reduce ? reduce.getIsUnsigned() : group.getIsUnsigned()) &&
-      isa<IntegerType>(dtype) && dtype != boolType)
-    dtype = IntegerType::get(op->getContext(), dtype.getIntOrFloatBitWidth(),
-                             IntegerType::Unsigned);
-  SmallVector<Text, 2> items;
-  if (Operation *inner = wholeReduction(operands); inner && operands.size() > 1)
-    items.push_back(printReduction(inner));
-  else
-    for (Value operand : operands)
-      items.push_back(
-          printExactly(operand, items.empty() ? dtype : dtypeOf(operand)));
-
-  std::string kind = spellKind(reduce ? reduce.getKind() : group.getKind(),
-                               dtype, op->hasAttr(tiesByIndex));
-  std::string head;
-  if (group)
-    head = llvm::formatv("group_reduce({0}, [{1}]", kind,
-                         llvm::iterator_range(group.getAxes()));
-  else if (reduce.getInames().size() == 1 && !reduce.getSimul() &&
-           kind.back() != ')')
-    head = kind + "(" + printNames(reduce.getInames());
-  else
-    head = llvm::formatv("{0}({1}, [{2}]",
-                         reduce.getSimul() ? "simul_reduce" : "reduce", kind,
-                         printNames(reduce.getInames()));
-  Text text = {head + ", " + joinTexts(items) + ")",
-               {items[0].type.dtype, false, items[0].type.origin}};
-  if (!reduce || reduce.getKind() > ReductionKind::Product)
-    return text;
-  // The importer accumulates these in more bits.
-  if (text.type.comesFromSize())
-    text.type.origin = Origin::Exact;
-  return text.type.isNarrow() && !dtype.isIndex()
-             ? castTo(std::move(text), dtype)
-             : text;
-}
-
-std::string ExpressionPrinter::printValues(ValueRange values,
-                                           ArrayRef<Type> dtypes) {
-  // The stores convert again, so conversions that only they use can go.
-  auto sources = llvm::map_to_vector(values, [](Value value) {
-    Operation *op = value.getDefiningOp();
-    while (isa_and_present<CastOpInterface>(op))
-      op = (value = op->getOperand(0)).getDefiningOp();
-    return value;
-  });
-  if (Operation *reduction = wholeReduction(sources);
-      reduction && values.size() > 1) {
-    for (auto [value, source] : llvm::zip(values, sources))
-      if (value != source && value.getDefiningOp()->getOperand(0) != source &&
-          !source.getType().isIndex())
-        refuse(reduction, "two conversions of a reduction with two results");
-    return printReduction(reduction).text;
-  }
-  SmallVector<Text, 2> items;
-  for (auto [value, dtype] : llvm::zip(values, dtypes))
-    items.push_back(print(value, dtype));
-  return items.size() == 1 ? std::move(items[0].text) : joinTexts(items);
 }
 
 Type ExpressionPrinter::parameterType(Value parameter) const {

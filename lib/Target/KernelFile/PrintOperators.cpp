@@ -3,6 +3,7 @@
 #include "ExpressionPrinter.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
 #include "LoopyDialect/Dialect/Editing.h"
+#include "LoopyDialect/Dialect/Reductions.h"
 #include "LoopyDialect/Language/Parser.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -165,10 +166,15 @@ Text ExpressionPrinter::printOp(Value value, Type wanted) {
     return printComparison(op);
   if (auto use = dyn_cast<ApplyOp>(op))
     return printRuleUse(use);
-  if (op->getNumResults() != 1)
+  if (auto random = dyn_cast<RandomOp>(op); random && value == op->getResult(0))
+    return printRandom(random);
+  // A segmented scan may leave out its flags.
+  auto scan = dyn_cast<ScanOp>(op);
+  if (op->getNumResults() != 1u + (scan && isSegmented(scan.getKind())) ||
+      value != op->getResult(0))
     return unsupported(op, wanted);
-  if (isa<ReduceOp, GroupReduceOp>(op))
-    return printReduction(op);
+  if (auto collective = dyn_cast<CollectiveOpInterface>(op))
+    return printReduction(collective);
   if (isa<XOrIOp>(op) && type == boolType &&
       matchPattern(op->getOperand(1), m_One()))
     return printNot(print(op->getOperand(0), boolType));

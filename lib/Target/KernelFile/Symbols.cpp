@@ -1,6 +1,7 @@
 // Finds what each name stands for, and what each statement reads and writes.
 
 #include "Importer.h"
+#include "LoopyDialect/Dialect/Reductions.h"
 #include "LoopyDialect/Language/Functions.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -196,13 +197,38 @@ LogicalResult KernelImporter::scanCall(const Expr &call, Scope &scope,
       uses.doubtful.push_back(*iname);
   }
   uses.mayDiscard |= call.text == "imag";
-  uses.isCollective |= reduction && reduction->isAcrossGroup;
   if (!reduction)
-    return scanAll(call.operands, scope, uses);
+    return scanAll(call.operands.drop_front(call.text == "bitcast" &&
+                                            call.operands.size() == 2),
+                   scope, uses);
+  uses.isCollective |= reduction->isAcrossGroup || reduction->isScan;
+  if (isUserDefined(reduction->kind) &&
+      failed(scanCombiner(reduction->name->text, uses)))
+    return failure();
   if (reduction->isAcrossGroup)
     return scanAll(reduction->operands, scope, uses);
+  if (reduction->isScan) {
+    for (const Expr &name : reduction->over->asList())
+      if (!name.is(Kind::Name))
+        return error(name.text) << "expected an iname";
+      else if (failed(requireIname(name.text)) ||
+               failed(scan(name, scope, uses)))
+        return failure();
+    return scanAll(reduction->operands, scope, uses);
+  }
   return scanBound(*reduction->over, reduction->operands, scope, uses,
                    /*isReduction=*/true);
+}
+
+LogicalResult KernelImporter::scanCombiner(StringRef name, Uses &uses) {
+  Scope none;
+  uses.mayDiscard = true;
+  for (const CombinerDefinition &combiner : syntax.combiners)
+    if (combiner.name.text == name &&
+        failed(scanAll(combiner.neutral, none, uses)))
+      return failure();
+  std::optional<unsigned> rule = find(name, Symbol::Kind::Rule);
+  return rule ? scanRule(name, *rule, none, uses) : success();
 }
 
 LogicalResult KernelImporter::scanRule(StringRef use, unsigned rule,
@@ -318,6 +344,13 @@ LogicalResult KernelImporter::scanStatement(Instruction &instruction) {
       return failure();
     llvm::for_each(instruction.uses.inames, enter);
   } while (llvm::any_of(instruction.uses.doubtful, isLoop));
+
+  if (statement.controlsLoop && within.size() > instruction.listed) {
+    StringRef stray = inames[within.back()].name;
+    return error(statement.start)
+           << "this loop's condition uses '" << stray
+           << "', so it must stand in 'for " << stray << "'";
+  }
 
   unsigned position = &instruction - instructions.data();
   for (unsigned read : instruction.uses.reads) {

@@ -174,6 +174,8 @@ std::optional<Expr> Translator::translateInteger() {
                          .Cases({"ceildivsi", "ceildivui"}, "ceil_div")
                          .Case("floordivsi", "floor_div")
                          .Case("absi", "abs")
+                         .Case("ctpop", "count_ones")
+                         .Case("ctlz", "leading_zeros")
                          .Case("ipowi", "int_pow")
                          .Default("");
   if (helper.empty())

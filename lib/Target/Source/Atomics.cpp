@@ -35,7 +35,7 @@ static bool hasNativeForm(memref::AtomicRMWOp atomic,
                           const Language &language) {
   Type type = atomic.getType();
   AtomicRMWKind kind = atomic.getKind();
-  if (getWidth(type) < 32 || !atomic->use_empty())
+  if (getWidth(type) < 32)
     return false;
   bool isOpenCL = language.is(SourceLanguage::OpenCL);
   if (!isOpenCL && !language.isCudaOrHip())
@@ -134,12 +134,20 @@ LogicalResult FunctionEmitter::emitAtomic(memref::AtomicRMWOp atomic) {
     flushReads();
   Expr value = takeSigned(atomic.getValue());
   flushReads();
+  std::string keep;
+  if (!atomic->use_empty())
+    keep = declareResult(atomic, /*initial=*/nullptr)[0].text + " = ";
   if (usesDirective) {
-    code.add(language.is(SourceLanguage::OpenACC)
-                 ? "#pragma acc atomic update"
-                 : "#pragma omp atomic update");
-    code.add(place.lvalue.text + " " + getAtomicOperator(atomic.getKind()) +
-             "= " + value.text + ";");
+    code.add(Twine(language.is(SourceLanguage::OpenACC) ? "#pragma acc"
+                                                        : "#pragma omp") +
+             (keep.empty() ? " atomic update" : " atomic capture"));
+    std::string update =
+        (place.lvalue.text + " " + getAtomicOperator(atomic.getKind()) + "= " +
+         value.text + ";")
+            .str();
+    code.add(keep.empty()
+                 ? update
+                 : "{ " + keep + place.lvalue.text + "; " + update + " }");
     return success();
   }
 
@@ -165,7 +173,7 @@ LogicalResult FunctionEmitter::emitAtomic(memref::AtomicRMWOp atomic) {
                 : "atomic_" + stem.str();
   if (isWide)
     language.requireExtension("cl_khr_int64_base_atomics");
-  code.add(makeCall(function, {address, value}).text + ";");
+  code.add(keep + makeCall(function, {address, value}).text + ";");
   return success();
 }
 

@@ -127,6 +127,35 @@ LogicalResult FunctionEmitter::emitFor(scf::ForOp loop) {
   return success();
 }
 
+LogicalResult FunctionEmitter::emitWhile(scf::WhileOp loop) {
+  if (!llvm::equal(loop.getConditionOp().getArgs(),
+                   loop.getBeforeArguments()) ||
+      llvm::any_of(loop.getResultTypes(), llvm::IsaPred<MemRefType>))
+    return refuse(loop);
+  SmallVector<Lanes> variables;
+  for (auto [result, initial, before, after] :
+       llvm::zip_equal(loop.getResults(), loop.getInits(),
+                       loop.getBeforeArguments(), loop.getAfterArguments())) {
+    bind(before, variables.emplace_back(declareResult(result, initial)));
+    bind(after, variables.back());
+  }
+  flushReads();
+  code.add("for (;;) {");
+  // Both regions share the loop's braces, so the first one's names stay taken.
+  LogicalResult body = failure();
+  if (failed(emitBlock(*loop.getBeforeBody(), [&](ValueRange values) {
+        code.add("if (" + makeUnary("!", take(values.front())).text + ") {");
+        code.add("break;");
+        code.add("}");
+        body = emitBlock(*loop.getAfterBody(), [&](ValueRange next) {
+          assignResults(variables, next, /*areRead=*/true);
+        });
+      })))
+    return failure();
+  code.add("}");
+  return body;
+}
+
 LogicalResult FunctionEmitter::emitConditional(scf::IfOp branch) {
   Expr condition = take(branch.getCondition());
   bool readsMemory = hasRead;

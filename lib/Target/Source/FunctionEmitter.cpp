@@ -62,6 +62,7 @@ LogicalResult FunctionEmitter::emitOperation(Operation *op) {
       .Case<arith::ConstantOp, ub::PoisonOp>(
           [&](Operation *) { return emitConstant(op); })
       .Case([&](scf::ForOp loop) { return emitFor(loop); })
+      .Case([&](scf::WhileOp loop) { return emitWhile(loop); })
       .Case([&](scf::IfOp branch) { return emitIf(branch); })
       .Case([&](memref::AllocaOp alloca) { return emitAlloca(alloca); })
       .Case([&](memref::StoreOp store) { return emitStore(store); })

@@ -121,6 +121,7 @@ private:
   bool needsVariable(Value value, const Lanes &lanes) const;
 
   LogicalResult emitFor(scf::ForOp loop);
+  LogicalResult emitWhile(scf::WhileOp loop);
   LogicalResult emitIf(scf::IfOp branch);
   LogicalResult emitConditional(scf::IfOp branch);
   Lanes declareResult(Value result, Value initial);

@@ -61,6 +61,26 @@ constexpr Helper helperTable[] = {
     {"min", Scope::Any, "$X$T $N($T a, $T b) { return a < b ? a : b; }"},
     {"max", Scope::Any, "$X$T $N($T a, $T b) { return a > b ? a : b; }"},
     {"abs", Scope::Any, "$X$T $N($T a) { return a < 0 ? -($W)a : ($W)a; }"},
+    {"count_ones", Scope::OpenCL, "$X$T $N($T a) { return popcount(a); }"},
+    {"count_ones", Scope::CudaOrHip, R"(
+     $D$T $N($T a) { return sizeof a == 8 ? __popcll(a) : __popc(a); })"},
+    {"count_ones", Scope::Any, R"(
+     $X$T $N($T a) {
+       $T count = 0;
+       for ($U bits = a; bits; bits &= bits - 1)
+         ++count;
+       return count;
+     })"},
+    {"leading_zeros", Scope::OpenCL, "$X$T $N($T a) { return clz(a); }"},
+    {"leading_zeros", Scope::CudaOrHip, R"(
+     $D$T $N($T a) { return sizeof a == 8 ? __clzll(a) : __clz(a); })"},
+    {"leading_zeros", Scope::Any, R"(
+     $X$T $N($T a) {
+       $T count = 8 * sizeof a;
+       for ($U bits = a; bits; bits >>= 1)
+         --count;
+       return count;
+     })"},
     {"floor_div", Scope::Any, R"(
      $X$T $N($T a, $T b) {
        return a / b - (a % b != 0 && (a < 0) != (b < 0));

@@ -7,6 +7,7 @@
 #include "LoopyDialect/Conversion/Lowering.h"
 #include "LoopyDialect/Dialect/Loopy.h"
 
+#include "LoopyDialect/Analysis/Collectives.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -93,6 +94,8 @@ LogicalResult lowerForSource(ModuleOp module, SourceLanguage language,
     described[kernel.getSymNameAttr()] = describeArguments(kernel, signature);
   }
 
+  if (language != SourceLanguage::CUDA)
+    forbidWaitingGroups(module);
   if (language == SourceLanguage::CUDA || language == SourceLanguage::HIP) {
     GpuLoweringOptions lowering;
     lowering.keepsAssertions = true;

@@ -50,9 +50,10 @@ bool isVectorizable(scf::ForOp loop, const Accumulators &accumulators) {
     if (auto alloca = dyn_cast<memref::AllocaOp>(op);
         alloca && alloca.getType().hasStaticShape())
       privateElements += alloca.getType().getNumElements();
-    return WalkResult(success(
-        !isa<scf::ForOp, scf::ParallelOp, memref::AllocOp, memref::AtomicRMWOp,
-             memref::GenericAtomicRMWOp, vector::LoadOp, vector::StoreOp>(op)));
+    return WalkResult(
+        success(!isa<scf::ForOp, scf::WhileOp, scf::ParallelOp, memref::AllocOp,
+                     memref::AtomicRMWOp, memref::GenericAtomicRMWOp,
+                     vector::LoadOp, vector::StoreOp>(op)));
   });
   if (obstacles.wasInterrupted() || loop.getNumResults() != 0 ||
       privateElements > mostElementsPerLane)

@@ -23,24 +23,15 @@ GroupResults::create(Additions &additions, Location loc, ValueRange outer,
   llvm::append_range(results.axes, groups);
   results.groupCount = groups.size();
 
-  isl::Set points = sets.instances(results.axes);
-  for (Value iname : results.axes) {
-    auto bound = [&](bool isUpper) {
-      return boundOver(sets, sets.of(iname), points, isUpper, results.layout);
-    };
-    AffineExpr lower = bound(false), upper = bound(true);
-    if (!lower || !upper)
-      return emitError(loc)
-             << "cannot reduce over " << quotedNames(groups)
-             << " in parallel, because the kernel's arguments do not bound '"
-             << nameOf(iname) << "'";
-    results.lowerBounds.push_back(lower);
-    results.layout.extents.push_back(upper - lower + 1);
-  }
+  if (Value iname = results.box.measure(sets, results.axes))
+    return emitError(loc)
+           << "cannot reduce over " << quotedNames(groups)
+           << " in parallel, because the kernel's arguments do not bound '"
+           << nameOf(iname) << "'";
   for (VariableOp accumulator : accumulators)
     results.arrays.push_back(additions.addTemporary(
         loc, accumulator.getName() + "_groups", accumulator.getDtype(),
-        AddressSpace::Global, results.layout));
+        AddressSpace::Global, results.box.layout));
   if (failed(results.createInames(additions, outer, groups)))
     return failure();
   // Whatever shares one of the two launches did not ask for its axes.
@@ -96,23 +87,10 @@ LogicalResult GroupResults::createInames(Additions &additions, ValueRange outer,
                              isl::projectOut(points, sets.id(last)));
 }
 
-SmallVector<Value> GroupResults::buildSubscripts(OpBuilder &builder,
-                                                 ValueRange values) const {
-  SmallVector<Value> subscripts(values);
-  for (auto [subscript, lower] : llvm::zip(subscripts, lowerBounds)) {
-    if (lower == 0)
-      continue;
-    Value start = buildAffineExpr(builder, loc, lower, [&](unsigned symbol) {
-      return buildIndexValue(builder, loc, layout.parameters[symbol]);
-    });
-    subscript = arith::SubIOp::create(builder, loc, subscript, start);
-  }
-  return subscripts;
-}
-
 void GroupResults::buildStores(OpBuilder &builder,
                                ArrayRef<VariableOp> accumulators) const {
-  SmallVector<Value> subscripts = buildSubscripts(builder, axes), values;
+  SmallVector<Value> subscripts = box.buildSubscripts(builder, loc, axes),
+                     values;
   for (VariableOp accumulator : accumulators)
     values.push_back(LoadOp::create(builder, loc, accumulator));
   for (auto [value, array] : llvm::zip(values, arrays))
@@ -128,7 +106,7 @@ SmallVector<Value> GroupResults::buildLoads(OpBuilder &builder) const {
         arith::ConstantIndexOp::create(builder, loc, width));
     values.back() = arith::AddIOp::create(builder, loc, start, inames.back());
   }
-  SmallVector<Value> subscripts = buildSubscripts(builder, values);
+  SmallVector<Value> subscripts = box.buildSubscripts(builder, loc, values);
   return llvm::map_to_vector(arrays, [&](VariableOp array) -> Value {
     return LoadOp::create(builder, loc, array, subscripts);
   });

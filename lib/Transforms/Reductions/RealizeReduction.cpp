@@ -1,9 +1,11 @@
 // Turns reductions into accumulators and plain instructions.
 
 #include "LoopyDialect/Analysis/Checks.h"
-#include "LoopyDialect/Analysis/InameRanges.h"
+#include "LoopyDialect/Analysis/Collectives.h"
+#include "LoopyDialect/Dialect/Diagnostics.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Dialect/Rules.h"
+#include "LoopyDialect/Transforms/Collectives.h"
 #include "LoopyDialect/Transforms/ReductionPasses.h"
 #include "LoopyDialect/Transforms/Reductions.h"
 #include "LoopyDialect/Transforms/Transformation.h"
@@ -14,39 +16,50 @@ namespace mlir::loopy {
 static bool hasReduction(InstructionOp instruction) {
   bool found = false;
   walkThroughRules(instruction,
-                   [&](Operation *op) { found |= isa<ReduceOp>(op); });
+                   [&](Operation *op) { found |= isa<ReduceOp, ScanOp>(op); });
   return found;
 }
 
-static LogicalResult checkAxes(KernelSets &sets, ReduceOp reduce) {
-  SmallVector<Value> inames = enclosingInames(reduce);
-  llvm::append_range(inames, reduce.getInames());
-  for (Value value : reduce.getInames()) {
+LogicalResult checkAxes(KernelSets &sets, CollectiveOpInterface op) {
+  for (Value value : op.getCollectedInames()) {
     InameOp iname = asIname(value);
-    if (!iname.isHardware())
+    std::string obstacle =
+        iname.isHardware()
+            ? findAxisObstacle(sets, op, value, iname.getTagAttr())
+            : "";
+    if (obstacle.empty())
       continue;
-    auto refuse = [&] {
-      return emitError(reduce.getLoc())
-             << "cannot reduce over '" << iname.getName() << "', which is "
-             << iname.getTagAttr().str() << ", because ";
-    };
-    if (iname.hasTag(TagKind::LocalAuto))
-      return refuse() << "it has no axis yet";
-    if (isSegmented(reduce.getKind()))
-      return refuse() << "a segmented reduction runs in sequence";
-    for (Value other : inames)
-      if (other != value && asIname(other).getTagAttr() == iname.getTagAttr())
-        return refuse() << "'" << nameOf(other) << "' has that axis too";
-    auto fixed = llvm::filter_to_vector(inames, [&](Value other) {
-      return other == value || !llvm::is_contained(reduce.getInames(), other);
-    });
-    if (iname.isLocal() && !constantSpan(sets, sets.instances(fixed), value)) {
-      InFlightDiagnostic error = refuse() << "its length has no constant bound";
+    InFlightDiagnostic error = emitError(op.getLoc());
+    error << (op.givesPrefixes() ? "cannot scan along '"
+                                 : "cannot reduce over '")
+          << iname.getName() << "', which is " << iname.getTagAttr().str()
+          << ", because " << obstacle;
+    if (StringRef(obstacle).ends_with("bound"))
       error.attachNote() << "split it, and tag the inner iname";
-      return error;
-    }
+    return error;
   }
   return success();
+}
+
+/// One reduction takes its terms by groups, then by work-items, the lowest axis
+/// fastest, and then in a loop. If the order matters and is another one, this
+/// cuts it into nested reductions.
+static void nestInOrder(ReduceOp reduce) {
+  SmallVector<Value> inames = reduce.getInames();
+  if (!needsOrder(reduce) ||
+      llvm::none_of(inames, [](Value v) { return asIname(v).isHardware(); }))
+    return;
+  auto mayPrecede = [](InameOp a, InameOp b) {
+    return a.isGroup() || (a.isLocal() && !b.isGroup() &&
+                           (!b.isLocal() || a.getTagAttr().getNumber() >
+                                                b.getTagAttr().getNumber()));
+  };
+  ArrayRef<Value> rest = inames;
+  for (size_t count = 1; count < rest.size(); ++count)
+    if (!mayPrecede(asIname(rest[count - 1]), asIname(rest[count]))) {
+      nestReduction(reduce, rest.take_front(count), rest.drop_front(count));
+      rest = rest.drop_front(std::exchange(count, 0));
+    }
 }
 
 /// Realizing puts a reduction and its store into separate instructions, where a
@@ -91,6 +104,22 @@ static LogicalResult realize(KernelOp kernel, ArrayRef<InstructionOp> within,
   if (races == Races::Refuse && failed(checkInputs(kernel, chosen)))
     return failure();
 
+  auto parts = realizeScans(kernel, chosen, races == Races::Refuse);
+  if (failed(parts) ||
+      (within.empty() && failed(separateLoopsAtReductions(kernel))))
+    return failure();
+  // Realizing a scan may erase what only served to compute its terms.
+  DenseSet<InstructionOp> wanted(llvm::from_range,
+                                 llvm::concat<InstructionOp>(chosen, *parts));
+  chosen = kernel.list<InstructionOp>();
+  llvm::erase_if(chosen,
+                 [&](InstructionOp op) { return !wanted.contains(op); });
+  for (InstructionOp instruction : chosen) {
+    SmallVector<ReduceOp> reductions;
+    instruction.walk([&](ReduceOp reduce) { reductions.push_back(reduce); });
+    llvm::for_each(reductions, nestInOrder);
+  }
+
   Additions additions(kernel);
   SmallVector<ReduceOp> outerFirst;
   DenseMap<Operation *, SmallVector<ReduceOp>> innerFirst;
@@ -99,8 +128,10 @@ static LogicalResult realize(KernelOp kernel, ArrayRef<InstructionOp> within,
       auto reduce = dyn_cast<ReduceOp>(op);
       if (!reduce || (!within.empty() && op->getParentOfType<ReduceOp>()))
         return;
-      (stage.isBeforeAllRegions() ? outerFirst : innerFirst[instruction])
-          .push_back(reduce);
+      if (stage.isBeforeAllRegions())
+        outerFirst.push_back(reduce);
+      if (stage.isAfterAllRegions())
+        innerFirst[instruction].push_back(reduce);
     });
   for (ReduceOp reduce : outerFirst)
     if (failed(checkAxes(additions.sets, reduce)))
@@ -141,6 +172,14 @@ const Transformation RealizeReductionTransformation = {
       for (const std::string &id : arguments.texts("insn-id-filter"))
         if (!within.emplace_back(arguments.getNames().requireInstruction(id)))
           return failure();
+      if (arguments.truth("automagic-scans-ok")) {
+        ThreadDiagnosticHandler quiet(edit.getContext(), [](Diagnostic &) {});
+        auto reducing = llvm::filter_to_vector(
+            within.empty() ? edit.getKernel().list<InstructionOp>() : within,
+            hasReduction);
+        if (!reducing.empty())
+          (void)convertToScan(edit, {}, reducing);
+      }
       return realizeReduction(edit, within);
     },
     [](Arguments &arguments) {

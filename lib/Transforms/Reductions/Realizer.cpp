@@ -1,6 +1,7 @@
 // Builds the accumulators of reductions and the instructions that fill them.
 
 #include "Realizer.h"
+#include "LoopyDialect/Analysis/Collectives.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Dialect/Reductions.h"
@@ -95,29 +96,18 @@ void Realizer::dependOnProducers(InstructionOp reader) {
   reader.getAfterMutable().assign(after.getArrayRef());
 }
 
-/// Makes `update` run only where `reduce` is evaluated.
-static void inheritConditions(InstructionOp update, ReduceOp reduce) {
-  for (Operation *op = reduce; !isa<InstructionOp>(op);
-       op = op->getParentOp()) {
-    Value test;
-    bool isNegated = false;
-    if (auto choice = dyn_cast<scf::IfOp>(op->getParentOp())) {
-      test = choice.getCondition();
-      isNegated = op->getParentRegion() == &choice.getElseRegion();
-    } else if (auto instruction = dyn_cast<InstructionOp>(op->getParentOp());
-               instruction && op->getBlock() == instruction.getBody()) {
-      test = instruction.getCondition();
-    }
-    if (test)
-      addPredicate(update, [&](OpBuilder &builder) -> Value {
-        Value copy = cloneExpression(builder, test);
-        if (!isNegated)
-          return copy;
-        return arith::XOrIOp::create(
-            builder, test.getLoc(), copy,
-            buildConstant(builder, test.getLoc(), test.getType(), 1));
-      });
-  }
+void inheritConditions(InstructionOp part, Operation *op) {
+  SmallVector<std::pair<Value, bool>> conditions = conditionsAround(op);
+  for (auto [test, outcome] : llvm::reverse(conditions))
+    addPredicate(
+        part, [&, test = test, outcome = outcome](OpBuilder &builder) -> Value {
+          Value copy = cloneExpression(builder, test);
+          if (outcome)
+            return copy;
+          return arith::XOrIOp::create(
+              builder, test.getLoc(), copy,
+              buildConstant(builder, test.getLoc(), test.getType(), 1));
+        });
 }
 
 /// Moves the body of `reduce` to the end of the builder's block, with copies of
@@ -163,9 +153,9 @@ Realizer::Variables Realizer::accumulate(ReduceOp reduce, ValueRange outer,
       value = convert(builder, loc, value, value.getType(), type);
     return values;
   };
+  CollectiveOpInterface combiner = reduce;
   storeAll(builder, loc,
-           as(stored, buildNeutral(builder, loc, reduce.getKind(),
-                                   reduce.getIsUnsigned(), computed)),
+           as(stored, combiner.buildNeutral(builder, loc, computed)),
            accumulators);
 
   InstructionOp update = addPart(reduce, "update", concatenate(outer, inames));
@@ -176,8 +166,7 @@ Realizer::Variables Realizer::accumulate(ReduceOp reduce, ValueRange outer,
   SmallVector<Value> next = as(computed, operands(builder));
   SmallVector<Value> old = as(computed, loadAll(builder, loc, accumulators));
   storeAll(builder, loc,
-           as(stored, buildCombination(builder, loc, reduce.getKind(),
-                                       reduce.getIsUnsigned(), old, next)),
+           as(stored, combiner.buildCombination(builder, loc, old, next)),
            accumulators);
   dependOnProducers(update);
   for (VariableOp accumulator : accumulators)
@@ -221,6 +210,7 @@ Realizer::Variables Realizer::combineWorkItems(ReduceOp reduce,
     auto combined = GroupReduceOp::create(
         builder, loc, ValueRange(values).take_front(count).getTypes(),
         reduce.getKind(), axes, values, reduce.getIsUnsigned());
+    CollectiveOpInterface(reduce).copyDefinitionTo(combined);
     storeAll(builder, loc, combined.getResults(), results);
     llvm::append_range(totals,
                        ArrayRef(results).drop_front(totals.empty() ? 0 : 1));
@@ -266,10 +256,21 @@ Realizer::combineGroups(ReduceOp reduce, ValueRange outer, ValueRange groups,
 
   auto dtypes =
       llvm::map_to_vector(shares, [](VariableOp v) { return v.getDtype(); });
+  ValueRange inames = results->getInames();
+  auto loadResults = [&](OpBuilder &b) { return results->buildLoads(b); };
+  // Work-items that took turns would change the order of the results.
+  bool isStepwise = needsOrder(reduce) && asIname(inames.back()).isLocal();
+  size_t firstInit = inits.size();
   Variables totals =
-      accumulate(reduce, outer, results->getInames(), dtypes,
-                 [&](OpBuilder &inner) { return results->buildLoads(inner); });
-  inits.back().addDependency(ownBarriers.back());
+      isStepwise ? accumulate(reduce, concatenate(outer, inames.drop_back()),
+                              inames.back(), dtypes, loadResults)
+                 : accumulate(reduce, outer, inames, dtypes, loadResults);
+  if (isStepwise)
+    totals = accumulate(
+        reduce, outer, inames.drop_back(), dtypes,
+        [&](OpBuilder &b) { return loadAll(b, reduce.getLoc(), totals); });
+  for (InstructionOp init : llvm::drop_begin(inits, firstInit))
+    init.addDependency(ownBarriers.back());
   return totals;
 }
 
@@ -336,22 +337,57 @@ LogicalResult Realizer::realize(ReduceOp reduce) {
   return success();
 }
 
+/// Of the results of a parallel reduction, one work-item stores those in
+/// arguments, and all store those in temporaries. That takes two instructions.
+static InstructionOp separateArguments(Additions &additions,
+                                       InstructionOp instruction) {
+  auto stores = llvm::to_vector(instruction.getBody()->getOps<StoreOp>());
+  auto outputs = llvm::filter_to_vector(stores, [](StoreOp store) {
+    return !store.getVariableOp().isTemporary();
+  });
+  SetVector<Value> read = readVariables(instruction);
+  if (outputs.empty() || outputs.size() == stores.size() ||
+      llvm::any_of(stores, [&](StoreOp store) {
+        return read.contains(store.getVariable());
+      }))
+    return {};
+  InstructionOp part =
+      additions.addInstruction(instruction, instruction.getName() + "_store",
+                               instruction.getWithin(), instruction.getAfter());
+  inheritConditions(part, outputs[0]);
+  auto builder = OpBuilder::atBlockEnd(part.getBody());
+  IRMapping copied;
+  for (StoreOp store : outputs)
+    for (OpOperand &operand : store->getOpOperands())
+      operand.set(cloneExpression(builder, operand.get(), copied));
+  for (StoreOp store : outputs)
+    store->moveBefore(part.getBody(), part.getBody()->end());
+  eraseUnusedExpressions(instruction);
+  instruction.addDependency(part);
+  return part;
+}
+
 LogicalResult Realizer::realize(InstructionOp instruction,
                                 ArrayRef<ReduceOp> reductions) {
   current = instruction;
   parts.clear();
   inits.clear();
   ownBarriers.clear();
+  bool isParallel = false;
   instruction.walk([&](ReduceOp reduce) {
-    if (llvm::any_of(reduce.getInames(),
-                     [](Value v) { return asIname(v).isHardware(); }))
-      instruction.setPartial(true);
+    isParallel |= llvm::any_of(reduce.getInames(),
+                               [](Value v) { return asIname(v).isHardware(); });
   });
+  if (isParallel)
+    instruction.setPartial(true);
   for (ReduceOp reduce : reductions)
     if (failed(realize(reduce)))
       return failure();
   eraseUnusedExpressions(instruction);
   dependOnProducers(instruction);
+  if (InstructionOp part =
+          isParallel ? separateArguments(additions, instruction) : nullptr)
+    parts.push_back(part);
   shareAttributes(instruction, parts);
 
   // An accumulator does not survive a barrier, so those that can start after

@@ -39,7 +39,7 @@ static bool hasGrowingIndex(KernelSets &sets, ReduceOp reduce) {
 
 static LogicalResult checkOrder(KernelSets &sets, Split &split) {
   ReduceOp reduce = split.reduce;
-  if (split.keepsOrder() || reduce->hasAttr(tiesByIndex))
+  if (split.keepsOrder() || CollectiveOpInterface(reduce).commutes())
     return success();
   auto refuse = [&] {
     return emitError(reduce.getLoc())
@@ -47,25 +47,34 @@ static LogicalResult checkOrder(KernelSets &sets, Split &split) {
            << quotedNames(split.inner) << " in this '"
            << stringifyReductionKind(reduce.getKind()) << "', because ";
   };
+  if (reduce.getKind() == ReductionKind::Custom)
+    return refuse() << "its combiner is not declared 'commutative'";
   if (isSegmented(reduce.getKind()))
     return refuse() << "its result depends on the order";
-  if (isArgumentReduction(reduce.getKind()) && !hasGrowingIndex(sets, reduce))
+  if (!hasGrowingIndex(sets, reduce))
     return refuse() << "its index does not tell the first of equal values";
   return success();
 }
 
+ReduceOp nestReduction(ReduceOp reduce, ValueRange outer, ValueRange inner) {
+  OpBuilder builder(reduce);
+  auto around = cast<ReduceOp>(builder.cloneWithoutRegions(*reduce));
+  CollectiveOpInterface(reduce).copyDefinitionTo(around);
+  around.getInamesMutable().assign(outer);
+  reduce.getInamesMutable().assign(llvm::to_vector(inner));
+  reduce->replaceAllUsesWith(around);
+  Block *body = builder.createBlock(&around.getRegion());
+  reduce->moveBefore(body, body->end());
+  YieldOp::create(builder, reduce.getLoc(), reduce.getResults());
+  return around;
+}
+
 static void apply(Split &split) {
-  ReduceOp inner = split.reduce;
-  OpBuilder builder(inner);
-  auto outer = cast<ReduceOp>(builder.cloneWithoutRegions(*inner));
-  if (isArgumentReduction(inner.getKind()) && !split.keepsOrder())
-    outer->setAttr(tiesByIndex, builder.getUnitAttr());
-  outer.getInamesMutable().assign(split.outer);
-  inner.getInamesMutable().assign(split.inner);
-  inner->replaceAllUsesWith(outer);
-  Block *body = builder.createBlock(&outer.getRegion());
-  inner->moveBefore(body, body->end());
-  YieldOp::create(builder, inner.getLoc(), inner.getResults());
+  bool needsKeys =
+      isArgumentReduction(split.reduce.getKind()) && !split.keepsOrder();
+  ReduceOp outer = nestReduction(split.reduce, split.outer, split.inner);
+  if (needsKeys)
+    outer->setAttr(tiesByIndex, UnitAttr::get(outer.getContext()));
 }
 
 /// The reductions over all of `inames` in `instructions` and their rules.

@@ -66,8 +66,10 @@ LogicalResult Recomputation::checkForm(InstructionOp definition) {
            << "instruction '" << definition.getName() << "' " << reason;
   };
   auto stores = definition.getBody()->getOps<StoreOp>();
-  if (!llvm::hasSingleElement(stores) ||
-      !definition.getBody()->getOps<GroupReduceOp>().empty())
+  WalkResult shares = definition.walk([](CollectiveOpInterface op) {
+    return WalkResult(failure(op.spansGroup() || op.givesPrefixes()));
+  });
+  if (!llvm::hasSingleElement(stores) || shares.wasInterrupted())
     return refuse("is no plain assignment");
   if (readVariables(definition).contains(variable))
     return refuse("both reads and writes it");

@@ -53,7 +53,7 @@ loopy.kernel @k {
   loopy.domain (%i) "{ [i] : 0 <= i < 4 }"
   %s = loopy.instruction within(%i) {
     %v = loopy.load %x : i32
-    // expected-error @below {{an atomic instruction can have only one result}}
+    // expected-error @below {{an atomic instruction can update only one element}}
     loopy.store %v, %x atomic update : i32
     loopy.store %v, %y atomic update : i32
   }

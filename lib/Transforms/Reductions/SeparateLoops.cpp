@@ -1,0 +1,109 @@
+// Cuts a loop in pieces where a reduction over it stands between them.
+//
+//   for j: e[j] = exp(x[j])          for j_0: e[j_0] = exp(x[j_0])
+//   total = sum(j, e[j])        =>   total = sum(j_0, e[j_0])
+//   for j: y[j] = e[j] / total       for j: y[j] = e[j] / total
+//
+// That is the order which `Execution` gives such a kernel.
+
+#include "LoopyDialect/Transforms/Inames.h"
+#include "Realization.h"
+
+namespace mlir::loopy {
+
+/// Groups the users of `loop` by how many reductions over it must end before
+/// them.
+static std::vector<SmallVector<InstructionOp>>
+findStages(InstructionOrder &order, Value loop) {
+  DenseSet<Operation *> reducing;
+  bool isOccupied = false;
+  for (Operation *user : loop.getUsers()) {
+    isOccupied |= isa<InstructionOp>(user);
+    if (isa<ReduceOp>(user))
+      reducing.insert(user->getParentOfType<InstructionOp>());
+  }
+  std::vector<SmallVector<InstructionOp>> stages;
+  if (!isOccupied || reducing.empty())
+    return stages;
+  DenseMap<Value, unsigned> passed;
+  for (InstructionOp instruction : order.getSorted()) {
+    unsigned stage = 0;
+    for (Value earlier : instruction.getAfter())
+      stage = std::max(stage, passed.lookup(earlier));
+    bool reduces = reducing.contains(instruction);
+    passed[instruction] = stage + reduces;
+    if (!reduces && !instruction.isWithin(loop))
+      continue;
+    stages.resize(std::max<size_t>(stages.size(), stage + 1));
+    stages[stage].push_back(instruction);
+  }
+  return stages;
+}
+
+/// A scalar holds one iteration's value, and so cannot pass to another loop.
+static LogicalResult checkScalars(ArrayRef<SmallVector<InstructionOp>> stages,
+                                  Value loop) {
+  DenseMap<Value, InstructionOp> earlier;
+  for (ArrayRef<InstructionOp> stage : stages) {
+    for (InstructionOp reader : stage)
+      for (Value variable : readVariables(reader)) {
+        InstructionOp writer = earlier.lookup(variable);
+        if (!writer || llvm::any_of(stage, [&](InstructionOp op) {
+              return writtenVariables(op).contains(variable);
+            }))
+          continue;
+        InFlightDiagnostic error = emitError(reader.getLoc());
+        error << "the loop '" << nameOf(loop)
+              << "' would have to be entered twice, with a reduction over it "
+                 "in between, but '"
+              << nameOf(variable) << "' holds the value of only one iteration";
+        error.attachNote(writer.getLoc())
+            << "give it the subscript '" << nameOf(loop)
+            << "', or make it a rule";
+        return error;
+      }
+    for (InstructionOp writer : stage)
+      for (StoreOp store : writer.getBody()->getOps<StoreOp>())
+        if (writer.isWithin(loop) &&
+            !readVariables(writer).contains(store.getVariable()) &&
+            store.getVariableOp().isTemporary() && store.getIndices().empty())
+          earlier[store.getVariable()] = writer;
+  }
+  return success();
+}
+
+static LogicalResult separate(KernelOp kernel, InameOp loop,
+                              ArrayRef<InstructionOp> stage) {
+  KernelSets sets(kernel);
+  auto copies =
+      duplicateLoops(sets, loop.getResult(),
+                     KernelNames(kernel).freshName(loop.getName()), stage);
+  if (failed(copies))
+    return failure();
+  InameOp copy = asIname(copies->front());
+  copy.setTagAttr(loop.getTagAttr());
+  copy.setSlabsAttr(loop.getSlabsAttr());
+  for (PriorityOp priority : kernel.list<PriorityOp>())
+    if (llvm::is_contained(priority.getInames(), loop.getResult()))
+      OpBuilder(priority).clone(*priority)->replaceUsesOfWith(loop, copy);
+  return success();
+}
+
+LogicalResult separateLoopsAtReductions(KernelOp kernel) {
+  InstructionOrder order(kernel);
+  for (InameOp loop : kernel.list<InameOp>()) {
+    if (!loop.isSequential())
+      continue;
+    std::vector<SmallVector<InstructionOp>> stages = findStages(order, loop);
+    if (stages.size() < 2)
+      continue;
+    if (failed(checkScalars(stages, loop)))
+      return failure();
+    for (ArrayRef<InstructionOp> stage : ArrayRef(stages).drop_back())
+      if (failed(separate(kernel, loop, stage)))
+        return failure();
+  }
+  return success();
+}
+
+} // namespace mlir::loopy
