@@ -34,7 +34,8 @@ class Emitting(lp.ScalarCallable):
 
 
 class Median(SumReductionOperation):
-    pass
+    def neutral_element(self, dtype, callables_table, target):
+        return (0, 0), callables_table
 
 
 class Fancy(lp.kernel.data.InameImplementationTag):

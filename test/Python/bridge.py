@@ -57,6 +57,33 @@ def test_grouping_and_literals():
         same(results[f"out{n}"], want)
 
 
+def test_random_numbers():
+    unit = lp.make_kernel(LINE, """
+        <> key = make_uint2(i, 0)
+        <> counter = make_uint4(0, 0, 0, 0)  {id=start, inames=i}
+        <> words, counter = philox4x32(counter, key)  {id=first, dep=start}
+        <> reals, <> later = philox4x32_f32(make_uint4(0, 0, 0, 0), key)
+        out[i] = words.s3 + counter.x  {dep=first}
+        real[i] = reals.s0
+        """, target=lp.OpenCLTarget())
+    results = lm.compile(unit)(n=1)
+    same(results["out"], np.uint32([0x9B00DBD8 + 1]))
+    same(results["real"], np.float32([0x6627E8D5 / 2**32]))
+
+
+class Length(lp.library.reduction.SumReductionOperation):
+    def __call__(self, dtype, operand1, operand2, callables_table, target):
+        return p.Variable("sqrt")(operand1**2 + operand2**2), callables_table
+
+
+def test_own_reduction_and_scan():
+    unit = lp.make_kernel(LINE, [lp.Assignment("out[0]", lp.Reduction(Length(), ("i",), lp.symbolic.parse("x[i]")))])
+    passes = ["--split-iname=iname=i inner-length=4 inner-tag=l.0", "--add-inames-for-unused-hw-axes"]
+    same(lm.compile(unit, passes)(x=x)["out"], np.array([np.linalg.norm(x)]))
+    unit = lp.make_kernel("{[i, j]: 0 <= i < n and 0 <= j <= i}", "y[i] = sum(j, x[j])")
+    same(lm.compile(unit, ["--convert-to-scan", *passes])(x=x)["y"], x.cumsum())
+
+
 def test_meaning_is_pythons():
     unit = lp.make_kernel("{[i, j]: 0 <= i < n and 0 <= j < i}", "y[i] = 1 + sum(j, x[j])",
                           [lp.GlobalArg("x, y", shape="n"), lp.ValueArg("n")])

@@ -1,12 +1,14 @@
 """Writes a translation unit of Python loopy as `.knl` text.
 
 Python loopy's own inference and checks take longer than all of our compilation, so a kernel is written as it stands,
-with `auto` for each type that it lacks. Only callees that must be specialized go through Python loopy's inference.
+with `auto` for each type that it lacks. Only callees that must be specialized, and a client's own reductions, need
+Python loopy's inference.
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import loopy as lp
@@ -15,7 +17,7 @@ from loopy.preprocess import infer_arg_descr
 
 from ..commands import Text
 from ..errors import ArgumentError, CompileError, suggest
-from .functions import is_external
+from .functions import TypesNeededError, is_external
 from .kernels import KernelWriter
 from .variables import find_open_arguments
 
@@ -53,10 +55,13 @@ class UnitSource:
         self.open_arguments: Mapping[str, bool] = found
 
     def render(self, dtypes: Mapping[str, str]) -> Text:
-        unit = self.unit
-        if any(_needs_specializing(function) for name, function in unit.callables_table.items()
-               if name not in self.entrypoints):
-            unit, dtypes = self._specialize(dtypes), {}
+        if not any(_needs_specializing(function) for name, function in self.unit.callables_table.items()
+                   if name not in self.entrypoints):
+            with suppress(TypesNeededError):
+                return self._write(self.unit, dtypes)
+        return self._write(self._specialize(dtypes), {})
+
+    def _write(self, unit: Any, dtypes: Mapping[str, str]) -> Text:
         blocks = []
         callees: list[str] = []
         for name in self.entrypoints:

@@ -15,7 +15,8 @@ from loopy.library.reduction import ReductionOpFunction
 
 from ..errors import UnsupportedError
 from . import functions, literals
-from .names import check_name, string_tags, type_name
+from .names import check_name, fresh_name, string_tags, type_name
+from .vectors import Vectors
 
 
 class Level(IntEnum):
@@ -54,6 +55,9 @@ class ExpressionWriter:
     def __init__(self, unit: Any, kernel: Any, callees: list[str]) -> None:
         self.callables, self.kernel, self.callees = unit.callables_table, kernel, callees
         self.names = {*kernel.arg_dict, *kernel.temporary_variables, *kernel.all_inames()}
+        self.vectors = Vectors(kernel, self.names)
+        #: The rule and the declaration of each reduction that a client has defined.
+        self.combiners: list[tuple[str, str]] = []
         self.used: set[str] = set()
         #: What has been named since this was last emptied.
         self.recent: set[str] = set()
@@ -72,6 +76,7 @@ class ExpressionWriter:
             p.CommonSubexpression: lambda node: self._visit(node.child),
             symbolic.TypeCast: lambda node: self._builtin(type_name(node.type, "a cast"), [node.child]),
             symbolic.LinearSubscript: self._linear, symbolic.Reduction: self._reduction,
+            p.Lookup: lambda node: self._visit(self.vectors.select(node)),
             symbolic.SubArrayRef: self._subarray, tuple: lambda node: self._builtin("make_tuple", node),
             **dict.fromkeys(_CHAINS, self._chain), **dict.fromkeys(_BINARY, self._binary)}
 
@@ -115,6 +120,8 @@ class ExpressionWriter:
 
     def _variable(self, node: Any) -> Written:
         name = node.name
+        if name in self.vectors.parts and name not in self.parameters:
+            raise UnsupportedError(f"the vector '{name}' can only go to a generator, or be read by its fields")
         if name in self.names or name in self.parameters or name in self.kernel.substitutions:
             return self._name(node), Level.ATOM
         if name in literals.NAMED:
@@ -179,8 +186,20 @@ class ExpressionWriter:
             return self._visit(node.expr)
         self.has_reductions = True
         operands = self.write_all(node.expr if isinstance(node.expr, tuple) else [node.expr])
+        name = functions.reduction_name(node.operation) or self._combiner(node)
         return (f"{'simul_reduce' if node.allow_simultaneous else 'reduce'}("
-                f"{functions.reduction_name(node.operation)}, [{', '.join(node.inames)}], {operands})"), Level.ATOM
+                f"{name}, [{', '.join(node.inames)}], {operands})"), Level.ATOM
+
+    def _combiner(self, node: Any) -> str:
+        taken = {*self.names, *self.kernel.substitutions, *self.callables}
+        name = fresh_name(f"combine_{len(self.combiners)}", taken)
+        parameters = [fresh_name(f"{side}_{k}", taken) for side in "ab" for k in range(node.operation.arg_count)]
+        neutral, body = functions.define_reduction(node, parameters, self.kernel, self.callables)
+        outer, self.parameters = self.parameters, parameters
+        self.combiners.append((f"{name}({', '.join(parameters)}) := {self.write_all(body)}",
+                               f"combiner {name} {{neutral=({self.write_all(neutral)})}}"))
+        self.parameters = outer
+        return name
 
     def _extremum(self, name: str, node: Any) -> Written:
         first, *others = node.children

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import loopy as lp
+import pymbolic.primitives as p
 from loopy.library import reduction
+from loopy.type_inference import TypeReader
 
 from ..errors import UnsupportedError
 from .names import check_name, type_name
@@ -28,16 +30,43 @@ _REDUCTIONS = {reduction.SumReductionOperation: "sum", reduction.ProductReductio
                reduction.SegmentedProductReductionOperation: "segmented(product)"}
 
 
+class TypesNeededError(Exception):
+    """The unit must go through Python loopy's type inference first."""
+
+
 def reduction_name(operation: Any) -> str:
-    if type(operation) not in _REDUCTIONS:
-        raise UnsupportedError(f"the reduction {type(operation).__name__} has no equivalent")
-    return _REDUCTIONS[type(operation)]
+    """Empty for a client's own class."""
+    return _REDUCTIONS.get(type(operation), "")
+
+
+def define_reduction(node: Any, parameters: Sequence[str], kernel: Any,
+                     callables: Any) -> tuple[Sequence[Any], Sequence[Any]]:
+    """Asks a client's reduction for its neutral element, and for the combination of `parameters`."""
+    if any(variable.dtype in (None, lp.auto) for variable in (*kernel.args, *kernel.temporary_variables.values())):
+        raise TypesNeededError
+    operation, count = node.operation, len(parameters) // 2
+    reader = TypeReader(kernel, callables)
+    dtypes = reader(node, return_tuple=True) if count > 1 else (reader(node),)
+    names = tuple(map(p.Variable, parameters))
+    operands = (dtypes[0], *names) if count == 1 else (dtypes, names[:count], names[count:])
+    context = {"callables_table": callables, "target": kernel.target}
+
+    def values(expression: Any) -> Sequence[Any]:
+        callee = getattr(expression, "function", None)
+        is_tuple = getattr(callee, "name", "").startswith("make_tuple")
+        found = expression.parameters if is_tuple else expression if isinstance(expression, tuple) else [expression]
+        if len(found) != count:
+            raise UnsupportedError(f"the reduction {type(operation).__name__} does not give {count} expressions")
+        return list(found)
+
+    return values(operation.neutral_element(*dtypes, **context)[0]), values(operation(*operands, **context)[0])
 
 
 def write_reduction_step(operation: Any, operands: Sequence[str]) -> str:
     """The update of a pair of accumulators, which `realize_reduction` leaves as a call."""
+    if not (name := reduction_name(operation)):
+        raise UnsupportedError(f"a step of the reduction {type(operation).__name__} has no equivalent")
     old, old_extra, new, new_extra = operands
-    name = reduction_name(operation)
     if name.startswith("arg"):
         test = f"{new} {'>=' if name == 'argmax' else '<='} {old}"
         return f"make_tuple({new} if {test} else {old}, {new_extra} if {test} else {old_extra})"

@@ -73,9 +73,11 @@ class KernelWriter:
                     body.append(self._instruction(instruction))
             # Writing a rule may add others to the list.
             rules = [self._rule(self.kernel.substitutions[name]) for name in self.expressions.rules]
+            rules += [rule for rule, _ in self.expressions.combiners]
             variables = VariableWriter(self.kernel, self.expressions, self.dtypes)
-            head = [*self._sets(), *variables.write(), *self.expressions.externals.values(), *self._loops(),
-                    *self._options(variables.has_unknown_extents)]
+            head = [*self._sets(), *variables.write(), *self.expressions.vectors.declarations,
+                    *self.expressions.externals.values(), *(line for _, line in self.expressions.combiners),
+                    *self._loops(), *self._options(variables.has_unknown_extents)]
             return "\n".join([f"{'function' if self.dtypes is None else 'kernel'} {check_name(self.name)}",
                               *(f"  {line}" for line in head), "begin",
                               *(f"  {line}" for line in rules + body), "end\n"])
@@ -126,6 +128,8 @@ class KernelWriter:
         attributes: list[str] = []
         if isinstance(instruction, MultiAssignmentBase):
             targets, value = self._sides(instruction)
+            if (vectors := self.expressions.vectors).parts:
+                targets, value = vectors.expand(targets), vectors.expand_value(value)
             text = (f"{self.expressions.write_all(targets)} = " if targets else "") + self.expressions.write(value)
             kinds = {type(atomicity) for atomicity in instruction.atomicity}
             attributes += ["atomic"] if AtomicUpdate in kinds else ["atomic=init"] if AtomicInit in kinds else []
