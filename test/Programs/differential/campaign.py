@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from draw_chains import ChainDrawer
+from draw_collectives import CollectiveChainDrawer, CollectiveKernelDrawer
 from draw_kernels import KernelDrawer
 from kept import keep
 from library import run_all
@@ -59,12 +60,14 @@ class Campaign:
 
     def draw(self, seed, results):
         """A trial that has been lowered or refused. A fault on the way is recorded, and gives nothing."""
+        kernels, chains = ((CollectiveKernelDrawer, CollectiveChainDrawer) if self.options.collectives or seed % 5 == 4
+                           else (KernelDrawer, ChainDrawer))
         for attempt in itertools.count():
             source, trial = random.Random(f"{seed} {attempt}"), None
             try:
-                kernel = KernelDrawer(source, f"k{seed}").kernel()
+                kernel = kernels(source, f"k{seed}").kernel()
                 trial = Trial(self.server, kernel, draw_sizes(source, kernel))
-                drawer = ChainDrawer(source, trial)
+                drawer = chains(source, trial)
                 self.examine(trial, drawer.draw_automatic if self.options.auto else drawer.draw)
             except NoSingleAnswer:
                 continue

@@ -81,6 +81,8 @@ static json::Object describe(KernelOp kernel) {
 
 /// Whether the result of `op` reaches a store in more than one way.
 static bool isShared(Operation *op) {
+  if (isa<scf::YieldOp>(op))
+    return isShared(op->getParentOp());
   return op->getNumResults() && !isa<InstructionOp>(op) &&
          (op->hasOneUse() ? isShared(*op->user_begin()) : !op->use_empty());
 }

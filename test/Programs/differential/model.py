@@ -5,16 +5,25 @@ from functools import cache
 
 import numpy as np
 
+# The body of each, which Python can evaluate too, and whether it commutes. Each has the neutral element 0.
+COMBINERS = {"latest": ("b if b != 0 else a", False), "modular": ("(a + b) % 5", True)}
+
+
+def kind_text(kind):
+    return f"segmented({kind.removeprefix('segmented_')})" if kind.startswith("segmented_") else kind
+
 
 @dataclass(frozen=True)
 class Expr:
-    """`op` is an operator, a function, or one of lit, name, load, rule, cast, if and reduce."""
+    """`op` is an operator, a function, or one of lit, name, load, rule, cast, if, reduce, scan and fetch."""
 
     op: str
     dtype: str  # "int" and "float" are the types of literals
     args: tuple = ()
     name: object = None  # the literal, the variable, the rule or the kind of reduction
     loop: "Loop | None" = None  # what a reduction runs over
+    along: tuple = ()  # the names of the loops that a scan runs along
+    is_exclusive: bool = False
 
     def walk(self):
         yield self
@@ -37,8 +46,14 @@ class Expr:
             case "if":
                 return f"({args[1]} if {args[0]} else {args[2]})"
             case "reduce":
-                opening = "reduce(segmented(sum), " if self.name == "segmented_sum" else f"{self.name}("
+                is_plain = self.name not in COMBINERS and not self.name.startswith("segmented")
+                opening = f"{self.name}(" if is_plain else f"reduce({kind_text(self.name)}, "
                 return f"{opening}{self.loop.name}, {', '.join(args)})"
+            case "scan":
+                return (f"{'exclusive_' * self.is_exclusive}scan({kind_text(self.name)}, [{', '.join(self.along)}], "
+                        f"{', '.join(args)})")
+            case "fetch":
+                return f"atomic_add({', '.join(args)})"
             case "neg":
                 return f"(-{args[0]})"
             case "abs" | "real" | "minimum" | "maximum":
@@ -62,6 +77,7 @@ class Loop:
     constraints: tuple = ()
     joined: bool = False  # whether it is in the domain of the loop around it
     body: tuple = ()
+    test: Expr | None = None  # the loop ends at the first iteration in which this is false
 
 
 @dataclass(frozen=True)
@@ -182,8 +198,10 @@ def touched(statement, loops):
     """The variables that a statement uses, and those of them that it writes."""
     parts = expressions(statement)
     parts += [part for loop in loops for constraint in loop.constraints for part in constraint.walk()]
+    parts += [part for loop in loops if loop.test for part in loop.test.walk()]
     written = set() if isinstance(statement, Barrier) else {statement.target.name}
     written |= {statement.second.name} if getattr(statement, "second", None) else set()
+    written |= {part.args[0].name for part in parts if part.op == "fetch"}
     return {part.name for part in parts if part.op == "load"}, written
 
 
@@ -219,7 +237,8 @@ def body_lines(nodes, earlier, loops=()):
     for node in nodes:
         if isinstance(node, Loop):
             inside = body_lines(node.body, earlier, (*loops, node))
-            lines += [f"for {node.name}", *("  " + line for line in inside), "end"] if inside else []
+            head = f"for {node.name}" + (f" while {node.test}" if node.test else "")
+            lines += [head, *("  " + line for line in inside), "end"] if inside else []
             continue
         used, written = touched(node, loops)
         after = [other for other, (u, w) in earlier.items() if u & written or w & used or not w or not written]
@@ -240,10 +259,12 @@ def body_lines(nodes, earlier, loops=()):
 
 def block_text(header, nodes, variables):
     lines = domain_lines(Loop("", (), body=nodes))
-    used, rules = set(), {}
+    used, rules, kinds = set(), {}, set()
     for statement, loops in statements(nodes):
         used |= touched(statement, loops)[0]
         rules |= {part.name.name: part.name for part in expressions(statement) if part.op == "rule"}
+        kinds |= {part.name.removeprefix("segmented_") for part in expressions(statement)
+                  if part.op in ("reduce", "scan")}
         if isinstance(statement, Call):
             lines += [f"domain {{[{statement.id}{k}]: 0 <= {statement.id}{k} < {v.shape[0][2]}}}"
                       for k, v in statement.callee.variables.items()]
@@ -258,6 +279,9 @@ def block_text(header, nodes, variables):
             rest += f" = {list(variable.contents)}" if variable.contents else ""
             lines.append(f"{variable.kind} {key}: {variable.dtype}{shape}{rest}")
     body = [f"{rule.name}(p) := {rule.body}" for rule in rules.values()] + body_lines(nodes, {})
+    for kind in sorted(kinds & COMBINERS.keys()):
+        lines.append(f"combiner {kind} {{neutral=0{', commutative' * COMBINERS[kind][1]}}}")
+        body.append(f"{kind}(a, b) := {COMBINERS[kind][0]}")
     return "\n".join([header, *("  " + line for line in lines), "begin", *("  " + line for line in body), "end\n"])
 
 

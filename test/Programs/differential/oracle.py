@@ -10,7 +10,7 @@ import random
 from collections import Counter, defaultdict
 
 import numpy as np
-from model import Assignment, Call, Loop, extent_value, inner_loops, loop_of, statements, touched
+from model import COMBINERS, Assignment, Call, Loop, extent_value, inner_loops, loop_of, statements, touched
 
 OPERATORS = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "//": operator.floordiv,
@@ -23,8 +23,11 @@ OPERATION_NAMES = {
     "+": "add", "-": "add", "*": "mul", "/": "div", "//": "div", "%": "div", "&": "bw", "|": "bw", "^": "bw",
     "<<": "shift", ">>": "shift", "minimum": "maxmin", "maximum": "maxmin", "abs": "func:abs",
     "sum": "add", "segmented_sum": "add", "product": "mul", "min": "maxmin", "max": "maxmin",
+    "and": "bw", "or": "bw", "xor": "bw",
 }
-REDUCTIONS = {"sum": operator.add, "product": operator.mul, "min": min, "max": max}
+REDUCTIONS = {"sum": operator.add, "product": operator.mul, "min": min, "max": max, "and": operator.and_,
+              "or": operator.or_, "xor": operator.xor,
+              **{kind: eval(f"lambda a, b: {body}") for kind, (body, _) in COMBINERS.items()}}
 RANGES = {name: (int(np.iinfo(name).min), int(np.iinfo(name).max))
           for name in ("int8", "uint8", "int16", "int32", "uint32", "int64")}
 
@@ -46,6 +49,11 @@ def convert(value, dtype):
     if abs(value) > 8192 or value.real * 8 % 1 or value.imag * 8 % 1:
         raise NoSingleAnswer
     return complex(value) if dtype[0] == "c" else float(value)
+
+
+def neutral_element(kind, dtype):
+    low, high = RANGES.get(dtype, (-math.inf, math.inf))
+    return {"product": 1, "min": high, "max": low, "and": -1}.get(kind, 0)
 
 
 def used_arguments(kernel):
@@ -77,6 +85,8 @@ class Interpreter:
         self.footprints = defaultdict(set)
         self.partners = {}
         self.scattered = {}
+        self.loops = []  # the names of those around the running statement
+        self.totals = {}  # by the identity of a scan, and its row
 
         self.run(kernel.body)
         self.outputs = {key: np.array(list(self.memory[key].values()), array.dtype).reshape(array.shape)
@@ -122,11 +132,15 @@ class Interpreter:
 
     def run_loop(self, loop):
         scoped = [key for key, variable in self.kernel.variables.items() if variable.scope == loop.name]
+        self.loops.append(loop.name)
         for value in list(self.iterate(loop)):
             self.names[loop.name] = value
+            if loop.test and not self.evaluate(loop.test):
+                break
             for key in scoped:
                 self.memory[key] = {}
             self.run(loop.body)
+        self.loops.pop()
 
     def access(self, load, direction):
         key, leading = self.views.get(load.name, (load.name, ()))
@@ -152,6 +166,12 @@ class Interpreter:
             return convert(self.evaluate(expr.args[1 if self.evaluate(expr.args[0]) else 2]), expr.dtype)
         if op == "reduce":
             return self.reduce(expr)
+        if op == "scan":
+            return self.scan(expr)
+        if op == "fetch":
+            old, (key, element) = self.evaluate(expr.args[0]), self.access(expr.args[0], "write")
+            self.memory[key][element] = convert(old + self.evaluate(expr.args[1]), expr.dtype)
+            return old
         operands = [self.evaluate(arg) for arg in expr.args]
         if expr.dtype[0] in "fc":
             operands = [convert(x, "complex128" if isinstance(x, complex) else "float64") for x in operands]
@@ -159,7 +179,7 @@ class Interpreter:
 
     def reduce(self, expr):
         low, high = RANGES.get(expr.dtype, (-math.inf, math.inf))
-        total = {"sum": 0, "product": 1, "min": high, "max": low}[expr.name]
+        total = neutral_element(expr.name, expr.dtype)
         for value in list(self.iterate(expr)):
             self.names[expr.loop.name] = value
             self.runs[id(expr)] += 1
@@ -167,6 +187,14 @@ class Interpreter:
         if total in (low, high) and expr.dtype == "int32" and expr.args[0].op not in ("load", "name", "cast"):
             raise NoSingleAnswer  # arithmetic on inames has a wider neutral element
         return total if total in (-math.inf, math.inf) else convert(total, expr.dtype)
+
+    def scan(self, expr):
+        kind = expr.name.removeprefix("segmented_")
+        row = id(expr), *(self.names[loop] for loop in self.loops if loop not in expr.along)
+        term, *restarts = map(self.evaluate, expr.args)
+        before = self.totals[row] if row in self.totals and not any(restarts) else neutral_element(kind, expr.dtype)
+        self.totals[row] = convert(REDUCTIONS[kind](before, term), expr.dtype)
+        return before if expr.is_exclusive else self.totals[row]
 
     def reduce_in_order(self, expr):
         """The two results of an argmin, an argmax or a segmented sum."""
@@ -199,7 +227,12 @@ class Interpreter:
                     counts["ops", OPERATION_NAMES[expr.name], expr.dtype] += times
                 if expr.name == "segmented_sum":
                     counts["ops", "bw", "int32"] += times
-            elif expr.op in OPERATION_NAMES and not is_subscript:
+            elif expr.op == "scan":
+                counts["ops", OPERATION_NAMES.get(expr.name, ""), expr.dtype] += times
+            elif expr.op == "fetch":
+                visit(expr.args[0], times, views, "store")
+                visit(expr.args[0], times, views)
+            elif expr.op in OPERATION_NAMES and expr.dtype != "bool" and not is_subscript:
                 counts["ops", OPERATION_NAMES[expr.op], expr.dtype] += times
             for arg in expr.args:
                 visit(arg, times, views, is_subscript=is_subscript or expr.op in ("load", "rule"))

@@ -83,7 +83,7 @@ class PreparedKernel:
             elif not line.startswith("..."):
                 action, _, attributes = line.partition("  {")
                 condition = re.search(r"if=(.*?)(, (priority=|tags=|atomic|partial).*)?}", attributes)
-                accesses = list(find_accesses(ast.parse(action)))
+                accesses = list(find_accesses(ast.parse(re.sub(r"(?<=\()(and|or)(?=[,)])", "bitwise", action))))
                 if condition:
                     accesses += find_accesses(ast.parse(condition[1]), ("data",))
                 self.instructions.append(Instruction(

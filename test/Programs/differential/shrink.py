@@ -9,6 +9,8 @@ from model import Assignment, Loop, kernel_text
 def simpler_expressions(expr):
     if expr.op in ("load", "rule"):
         return
+    if expr.op in ("scan", "fetch"):
+        return
     if expr.op != "reduce":
         yield from (arg for arg in expr.args if arg.dtype == expr.dtype)
     elif expr.loop.constraints or expr.loop.joined:
@@ -89,7 +91,7 @@ def lit_test(seed, chain, fault):
     inputs = [f"{key}={value}" for key, value in fault.run.sizes.items() if key not in fixed]
     inputs += [f"{key}={array_text(array)}" for key, array in fault.run.inputs.items()]
     outputs = [f"{key}={array_text(array)}" for key, array in fault.run.outputs.items()
-               if (array != fault.run.inputs[key]).any() or key[0] in "yzh"]
+               if (array != fault.run.inputs[key]).any() or key[0] in "yzhq"]
     separator = ",\n    "
     return ".py", (
         f'{header}# RUN: %python %s\n\nimport kernels\nimport numpy as np\n\nsource = """\n{source}"""\n'

@@ -146,8 +146,11 @@ class Trial:
 
     def check_source_counts(self):
         variables = {key for key, variable in self.chain.kernel.variables.items() if variable.kind != "temp"}
+        # The interpreter does not tally the arithmetic of these.
+        has_ops = not re.search(r"combiner| while |atomic_add|scan\(segmented", kernel_text(self.chain.kernel))
         for report, interpreter in zip(self.count(1), self.interpreters, strict=False):
-            compare_counts(report, interpreter.tallies(), lambda key: key[0] == "ops" or key[1] in variables)
+            compare_counts(report, interpreter.tallies(),
+                           lambda key: has_ops if key[0] == "ops" else key[1] in variables)
         self.checked["counts as written"] += 1
 
     def check_final_counts(self):
