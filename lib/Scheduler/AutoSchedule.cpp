@@ -33,6 +33,7 @@ Schedule autoSchedule(Transaction &edit, const Scheduling &how) {
       if (!normalize(script))
         return false;
       if (rewrites) {
+        findScans(script);
         inlineProducers(script);
         fuseNests(script);
       }

@@ -70,7 +70,8 @@ static Portion inside(Portion portion, const Loop &loop) {
 static const Loop *findOutermost(const Nest &nest) {
   const auto *loop =
       llvm::find_if(nest.loops, [](const Loop &each) { return each.isCommon; });
-  return loop == nest.loops.end() || loop->isRagged ? nullptr : loop;
+  return loop == nest.loops.end() || loop->isRagged || loop->isScanned ? nullptr
+                                                                       : loop;
 }
 
 /// Whether a launch for each iteration of the host's loops would pay.
@@ -200,6 +201,10 @@ void Launcher::addSerial(const Nest &nest) {
 }
 
 bool Launcher::plan(const Nest &nest, Origin origin) {
+  if (effort == Effort::Full && findParallelScan(script.machine, nest)) {
+    launches.push_back({nest, true});
+    return true;
+  }
   const Loop *outermost = findOutermost(nest);
   bool isWideHere = isWide(script.machine, nest);
   if (outermost &&
@@ -324,8 +329,8 @@ bool Launcher::apply() {
   if (!addBarriers())
     return false;
   for (const std::unique_ptr<Nest> &nest : nests)
-    for (auto *map :
-         {mapProduct, script.machine.isGpu ? mapToGpu : mapToCpu, mapPlainly})
+    for (auto *map : {mapScan, mapAtomics, mapProduct,
+                      script.machine.isGpu ? mapToGpu : mapToCpu, mapPlainly})
       if ((effort == Effort::Full || map == mapPlainly) &&
           script.attempt([&] { return map(script, *nest); }))
         break;

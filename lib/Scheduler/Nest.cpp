@@ -78,11 +78,9 @@ static void measure(Script &script, KernelSets &sets, Loop &loop, Value iname,
                                 : longLoop;
 }
 
-static bool canReduceInParallel(Value iname) {
-  return llvm::none_of(iname.getUsers(), [](Operation *user) {
-    auto reduce = dyn_cast<ReduceOp>(user);
-    return reduce && (reduce.getKind() == ReductionKind::SegmentedSum ||
-                      reduce.getKind() == ReductionKind::SegmentedProduct);
+static bool hasScan(Value iname) {
+  return llvm::any_of(iname.getUses(), [](OpOperand &use) {
+    return isa<ScanOp>(use.getOwner()) && !isValueUse(use);
   });
 }
 
@@ -127,11 +125,12 @@ void Nest::addLoops(Script &script, ArrayRef<InstructionOp> instructions) {
           return op.isWithin(iname);
         });
     if (asIname(iname).getTagAttr() || holdsGlobalBarrier ||
-        (loop.isCommon && loop.isRagged) || !canReduceInParallel(iname))
+        (loop.isCommon && loop.isRagged))
       continue;
     std::optional<Dependence> carried =
         survey.findCarried(iname, loop.isCommon ? hosts : around);
-    loop.isParallel = !carried;
+    loop.isScanned = !carried && loop.isCommon && hasScan(iname);
+    loop.isParallel = !carried && !hasScan(iname);
     if (carried)
       loop.obstacle = survey.describeCarried(*carried);
   }

@@ -25,6 +25,8 @@ struct Loop {
   /// Whether its iterations, or its terms, may run at once.
   bool isParallel = false;
   bool isReduced = false;
+  /// Whether nothing but scans runs from one iteration to the next.
+  bool isScanned = false;
   /// Whether data bounds it.
   bool isRagged = false;
   /// The bytes of the accesses that are contiguous along it.

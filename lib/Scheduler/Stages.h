@@ -13,6 +13,9 @@ enum class Effort { Full, Plain };
 /// Removes calls, rules and tags that are no choice of the author's.
 bool normalize(Script &script);
 
+/// Turns running totals and triangular reductions into scans.
+void findScans(Script &script);
+
 /// Computes cheap temporaries where they are read, and turns updates into
 /// reductions.
 void inlineProducers(Script &script);
@@ -41,7 +44,12 @@ struct Sharing {
 };
 Sharing findSharing(Script &script, const Nest &nest);
 
+/// The loop of `nest` along which a scan is worth running in parallel, if any.
+const Loop *findParallelScan(const Machine &machine, const Nest &nest);
+
 /// Each applies the template that fits, if it can.
+bool mapScan(Script &script, const Nest &nest);
+bool mapAtomics(Script &script, const Nest &nest);
 bool mapProduct(Script &script, const Nest &nest);
 bool mapToGpu(Script &script, const Nest &nest);
 bool mapToCpu(Script &script, const Nest &nest);
