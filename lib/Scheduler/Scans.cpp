@@ -89,8 +89,8 @@ bool mapScan(Script &script, const Nest &nest) {
     tiling.spread(*loop, {{8, "unr"}, {128, "l.0"}});
   } else {
     // A sub-group takes a stretch in steps, each of which is one wide access.
-    int64_t run = script.choose("scan_run", {2, 1, 4});
-    int64_t bytes = std::max<int64_t>(nest.getElementBytes(), 4);
+    int64_t bytes = std::clamp<int64_t>(nest.getElementBytes(), 4, 16);
+    int64_t run = script.choose("scan_run", {16 / bytes, 2, 4});
     int64_t terms = script.choose("scan_bytes", {128, 64, 192}) / bytes;
     tiling.spread(
         *loop,
@@ -103,7 +103,7 @@ bool mapScan(Script &script, const Nest &nest) {
     if (&other != loop && (other.isOnGrid() || (other.isScanned && isShared)))
       tiling.spread(other);
   if (isShared && StringRef(machine.name).starts_with("sm_") &&
-      script.choose("single_pass", {0, 1}))
+      script.choose("single_pass", {1, 0}))
     tiling.run("use-single-pass-scans", {});
   return tiling.finish();
 }

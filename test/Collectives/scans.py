@@ -41,6 +41,21 @@ if target == "cpu":
     realized = export(export(KINDS), [split("i", 8, "inner-tag=l.0"), "--realize-reduction"])
     expect(run(realized, x=x, starts=starts), **expected)
 
+# The rows of a scan may be bounded by data that changes along it.
+RAGGED = """
+kernel ragged
+  domain {[i]: 0 <= i < 3}
+  domain {[j]: 0 <= j < 2 and j < length}
+begin
+  for i
+    <int32> length = 2 - i % 2
+    y[i, j] = scan(sum, i, 1 + j)
+  end
+end
+"""
+if target == "cpu":
+    expect(run(RAGGED, y=np.zeros((3, 2), np.int32)), y=[[1, 2], [2, 0], [3, 4]])
+
 FORMS = """
 kernel forms
   domain {[r, i]: 0 <= r < 3 and 0 <= i < n}

@@ -35,7 +35,7 @@ keeps(kernel("domain {[i, j]: 0 <= i < n and 1 <= j < m}; arg a: int32", "a[i, j
 TOTAL = kernel("domain {[i]: 0 <= i < n}; arg x: int64[n]",
                "<int64> t = 0 {id=a, inames=}; t += x[i] {id=b, dep=a}; y[i] = t {dep=b}")
 BINS = kernel("domain {[i]: 0 <= i < n}; arg at: int32[n]; arg h: int32[9] {atomic}", "h[at[i]] += i % 3 {atomic}")
-keeps(TOTAL, "--auto-schedule=target=cuda choices=scan_bytes:32,single_pass:1", has=["loopy.scan", "single_pass", "l.1"], n=5000)
+keeps(TOTAL, "--auto-schedule=target=cuda choices=scan_bytes:32", has=["loopy.scan", "single_pass", "l.1"], n=5000)
 keeps(TOTAL, CPU, has=["loopy.scan", "g.0"], n=70000)
 for target in (GPU, CPU):
     keeps(BINS, target, has=["%h_copy = loopy.variable temp local"], n=70000)

@@ -56,7 +56,7 @@ def UseSinglePassScans : Loopy_Transformation<"use-single-pass-scans", []> {
     inames of the instruction must be group inames. Other scans stay as they are.
 
     It relies on groups starting in their order, so only the targets `cuda` and
-    `cpu` and emitted CUDA follow it. The others ignore it, unless the scan has
+    `cpu` follow it. The others and emitted source ignore it, unless the scan has
     already been realized. A `.knl` file does not keep it.
   }];
 }

@@ -94,8 +94,7 @@ LogicalResult lowerForSource(ModuleOp module, SourceLanguage language,
     described[kernel.getSymNameAttr()] = describeArguments(kernel, signature);
   }
 
-  if (language != SourceLanguage::CUDA)
-    forbidWaitingGroups(module);
+  forbidWaitingGroups(module);
   if (language == SourceLanguage::CUDA || language == SourceLanguage::HIP) {
     GpuLoweringOptions lowering;
     lowering.keepsAssertions = true;

@@ -189,7 +189,7 @@ Scanner::Values Scanner::buildTotal(OpBuilder &builder, ValueRange over) {
 }
 
 LogicalResult Scanner::copyLoops(ValueRange originals, ValueRange all,
-                                 IRMapping &copies) {
+                                 IRMapping &copies, ValueRange ignored) {
   if (originals.empty())
     return success();
   Values fresh, from, to, outer;
@@ -204,8 +204,9 @@ LogicalResult Scanner::copyLoops(ValueRange originals, ValueRange all,
     outer.append(!llvm::is_contained(originals, iname), to.back());
   }
   KernelSets &sets = additions.sets;
+  isl::Set points = isl::projectOut(sets.instances(from), sets.ids(ignored));
   return additions.addDomain(loc, fresh, outer,
-                             substitute(sets, sets.instances(from), from, to));
+                             substitute(sets, points, from, to));
 }
 
 LogicalResult Scanner::relocate(InstructionOp part, IRMapping copies) {

@@ -123,8 +123,16 @@ Scanner::startTotal(ValueRange loops) {
   auto builder = OpBuilder::atBlockEnd(start.getBody());
   total->store(builder, loc,
                combiner.buildNeutral(builder, loc, scan.getResultTypes()));
+  // Bounds that are read inside the loops are not known yet.
+  Values bounds = llvm::filter_to_vector(
+      additions.sets.dataParameters(rows), [&](Value bound) {
+        return llvm::any_of(bound.getUsers(), [&](Operation *user) {
+          return isa<StoreOp>(user) &&
+                 cast<InstructionOp>(user->getParentOp()).isWithin(loops[0]);
+        });
+      });
   IRMapping copies;
-  if (failed(copyLoops(rows, start.getWithin(), copies)) ||
+  if (failed(copyLoops(rows, start.getWithin(), copies, bounds)) ||
       failed(relocate(start, copies)))
     return failure();
   addPrerequisites(start, inside);

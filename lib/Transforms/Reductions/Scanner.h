@@ -98,7 +98,9 @@ private:
   /// The terms combined over `inames`.
   Values buildTotal(OpBuilder &builder, ValueRange inames);
   /// Adds a copy of each of `inames`, for statements within `all`, to `copies`.
-  LogicalResult copyLoops(ValueRange inames, ValueRange all, IRMapping &copies);
+  /// The copies do not have the `ignored` bounds from data.
+  LogicalResult copyLoops(ValueRange inames, ValueRange all, IRMapping &copies,
+                          ValueRange ignored = {});
   /// Moves `part` to `copies`, and its reductions to loops of their own.
   LogicalResult relocate(InstructionOp part, IRMapping copies);
   /// Makes `part` wait for what the instruction waits for outside `moved`, as

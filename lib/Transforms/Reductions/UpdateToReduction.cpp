@@ -199,6 +199,11 @@ LogicalResult updateToReduction(Transaction &edit, InstructionOp instruction,
              << "' into a reduction over " << quotedNames(inames) << ": "
              << reason.str();
     };
+    WalkResult shares = instruction.walk([](CollectiveOpInterface op) {
+      return WalkResult(failure(op.spansGroup() || op.givesPrefixes()));
+    });
+    if (shares.wasInterrupted())
+      return refuse("it holds a scan or an operation across a group");
     auto stores = instruction.getBody()->getOps<StoreOp>();
     std::optional<Update> update = llvm::hasSingleElement(stores)
                                        ? matchUpdate(*stores.begin())
