@@ -21,12 +21,13 @@ public:
   Arithmetic math;
   Statements statements;
 
+  Value evaluate(const SetExpression &expression);
+
 protected:
   void emitSteps(ArrayRef<Step> steps);
   /// A `Launch`, `Items`, `Barrier` or `Collective`.
   virtual void emitTargetStep(const Step &step) = 0;
 
-  Value evaluate(const SetExpression &expression);
   /// Gives the inames of an axis of `launch` their values at `index`.
   void bindAxis(const Grid::Axis &axis, Value index);
   /// Builds `for (name = begin; name < end; name += stride) body(name)`.

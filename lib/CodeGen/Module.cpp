@@ -4,6 +4,7 @@
 #include "IntegerWidths.h"
 #include "Invocation.h"
 #include "LongSums.h"
+#include "LoopyDialect/Analysis/Contraction.h"
 #include "LoopyDialect/Conversion/BoundsChecks.h"
 #include "LoopyDialect/Conversion/Lowering.h"
 #include "LoopyDialect/Transforms/Prepare.h"
@@ -56,6 +57,10 @@ static LogicalResult lowerKernel(KernelOp kernel, func::FuncOp function,
                                  AdaptKernel adapt) {
   if (failed(finalizeKernel(kernel)))
     return failure();
+  for (InameOp iname : kernel.getOps<InameOp>())
+    if (iname->hasAttr(matrixMark) && !options.knowsMatrixUnits)
+      emitRemark(iname.getLoc())
+          << "the matrix units are not used: this target has none";
   KernelSets sets(kernel);
   if (adapt)
     adapt(sets);

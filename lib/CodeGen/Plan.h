@@ -86,6 +86,8 @@ struct PlanOptions {
   bool speculates = false;
   /// Whether code with a barrier may have a second version for full tiles.
   bool versionsBarriers = true;
+  /// Whether the back end takes care of launches with a `matrixMark`.
+  bool knowsMatrixUnits = false;
 };
 
 /// Plans a finalized kernel. The steps refer to `sets`.

@@ -103,6 +103,7 @@ private:
   /// What is built while the result lives runs only within the bounds.
   [[nodiscard]] OpBuilder::InsertionGuard enterIfInBounds(StoreOp write);
 
+  friend class TileStatements;
   friend class VectorStatement;
 
   Arithmetic &math;

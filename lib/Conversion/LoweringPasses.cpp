@@ -54,6 +54,7 @@ struct LowerToGPUPass : LoweringPass<impl::LowerToGPUBase<LowerToGPUPass>> {
   LogicalResult transformModule(ModuleOp module) override {
     GpuLoweringOptions options = {subgroupSize};
     options.keepsAssertions = true;
+    options.matrixChip = matrixUnits;
     return lowerToGPU(module, options);
   }
 };

@@ -33,6 +33,7 @@ public:
   }
 
   int32_t getThreads() const { return options.threads; }
+  int64_t countHopperUnits() const { return device.countHopperUnits(); }
   size_t getBytes(size_t position) const { return arguments[position].bytes; }
 
   /// Keeps the call's first failure. Returns whether there is none.
@@ -235,6 +236,8 @@ int32_t loopyLaunch(Call *call, int64_t function, const int64_t *sizes,
   return call->record(
       call->launch(static_cast<size_t>(function), sizes, values));
 }
+
+int64_t loopyCountHopperUnits(Call *call) { return call->countHopperUnits(); }
 
 int32_t loopyRunGroups(Call *call, GroupFunction function, const int64_t *sizes,
                        void **values) {

@@ -24,6 +24,9 @@ void loopyRelease(Call *call, Memory memory);
 int32_t loopyLaunch(Call *call, int64_t function, const int64_t *sizes,
                     void **values);
 
+/// See `Device::countHopperUnits`. Here zero is no failure.
+int64_t loopyCountHopperUnits(Call *call);
+
 /// `sizes` holds the number of groups, which the CPU threads share.
 int32_t loopyRunGroups(Call *call, GroupFunction function, const int64_t *sizes,
                        void **values);

@@ -10,6 +10,7 @@ namespace {
 constexpr int maxThreadsPerBlock = 1;
 constexpr int maxBlockDimX = 2;
 constexpr int maxGridDimX = 5;
+constexpr int multiprocessorCount = 16;
 constexpr int computeCapabilityMajor = 75;
 constexpr int computeCapabilityMinor = 76;
 constexpr int maxSharedMemoryPerBlockOptIn = 97;
@@ -39,6 +40,20 @@ public:
   Status reserveLocalMemory(Handle function, int bytes) const override {
     return check(funcSetAttribute(function, maxDynamicSharedSizeBytes, bytes),
                  "reserve local memory");
+  }
+
+  int countHopperUnits(int device) const override {
+    auto get = [&](int attribute) {
+      int value = 0;
+      return getFunctions().deviceGetAttribute(&value, attribute, device)
+                 ? 0
+                 : value;
+    };
+    return getFunctions().tensorMapEncodeTiled &&
+                   get(computeCapabilityMajor) == 9 &&
+                   get(computeCapabilityMinor) == 0
+               ? get(multiprocessorCount)
+               : 0;
   }
 
 private:

@@ -2,6 +2,8 @@
 
 #include "CudaLike.h"
 
+#include "TensorMaps.h"
+
 #include <optional>
 
 namespace mlir::loopy::runtime {
@@ -55,12 +57,13 @@ public:
         context(context), name(std::move(name)), limits(limits) {}
 
   ~CudaLikeDevice() override {
-    if (module)
-      (void)enter([&] {
-        return driver.outsideCapture([&] {
-          return driver.check(api.moduleUnload(module), "unload device code");
+    for (Handle each : {module, hopperModule})
+      if (each)
+        (void)enter([&] {
+          return driver.outsideCapture([&] {
+            return driver.check(api.moduleUnload(each), "unload device code");
+          });
         });
-      });
     driver.releaseContext(device);
   }
 
@@ -68,6 +71,7 @@ public:
   Limits getLimits() const override { return limits; }
   bool isThreadSafe() const override { return true; }
   bool hasAddresses() const override { return true; }
+  int64_t countHopperUnits() const override { return hopperUnits; }
 
   Status enter(const std::function<Status()> &work) override {
     return driver.makeCurrent(device, context, work);
@@ -76,6 +80,7 @@ public:
   Status load(const Program &program) override {
     return driver.outsideCapture([&] {
       LOOPY_TRY(loadModule(program));
+      loadHopperModule(program);
       for (const Function &function : program.functions)
         LOOPY_TRY(loadFunction(function));
       return Status();
@@ -168,11 +173,17 @@ public:
     std::optional<PackedArguments> packed;
     if (driver.packsArguments())
       packed.emplace(*loaded.function, launch.arguments);
+    void **arguments = launch.arguments;
+    TensorMapArguments withMaps;
+    if (!loaded.function->tensorMaps.empty()) {
+      LOOPY_TRY(withMaps.encode(driver, *loaded.function, arguments));
+      arguments = withMaps.get();
+    }
     if (Result result = api.launchKernel(
             loaded.handle, narrow(groups[0]), narrow(groups[1]),
             narrow(groups[2]), narrow(size[0]), narrow(size[1]),
             narrow(size[2]), narrow(loaded.function->dynamicLocalBytes),
-            launch.stream, packed ? nullptr : launch.arguments,
+            launch.stream, packed ? nullptr : arguments,
             packed ? packed->getExtra() : nullptr))
       return driver.check(result,
                           concat("launch '", loaded.function->name, "'"));
@@ -229,19 +240,36 @@ private:
   Status loadModule(const Program &program) {
     // Machine code for one chip comes first, and anything portable after it.
     Result result = 0;
-    for (const Program::Image &image : program.images)
+    std::string_view chip;
+    for (const Program::Image &image : program.images) {
+      if (image.name == hopperImage)
+        continue;
+      chip = image.name;
       if (result = api.moduleLoadData(&module, image.bytes.data()); !result)
         return {};
+    }
     module = nullptr;
     if (!result)
       return {};
     Status status =
-        driver.check(result, concat("load the code for ",
-                                    program.images.back().name, " on ", name));
+        driver.check(result, concat("load the code for ", chip, " on ", name));
     if (result == errorInvalidImage || result == errorNoBinaryForGpu ||
         result == errorInvalidPtx)
       status.message += "; compile it again with this device's --chip";
     return status;
+  }
+
+  /// Without it the portable functions do the same work.
+  void loadHopperModule(const Program &program) {
+    for (const Program::Image &image : program.images) {
+      int units =
+          image.name == hopperImage ? driver.countHopperUnits(device) : 0;
+      if (units && !api.moduleLoadData(&hopperModule, image.bytes.data())) {
+        hopperUnits = units;
+        return;
+      }
+    }
+    hopperModule = nullptr;
   }
 
   Status createEvent(Event &event) {
@@ -254,8 +282,14 @@ private:
   Status loadFunction(const Function &function) {
     std::string action = concat("load '", function.name, "'");
     Loaded loaded = {&function, nullptr, 0};
+    if (function.isForHopper && !hopperModule) {
+      functions.push_back(loaded);
+      return {};
+    }
     LOOPY_TRY(driver.check(
-        api.moduleGetFunction(&loaded.handle, module, function.name.c_str()),
+        api.moduleGetFunction(&loaded.handle,
+                              function.isForHopper ? hopperModule : module,
+                              function.name.c_str()),
         action));
     LOOPY_TRY(driver.check(api.funcGetAttribute(&loaded.maxItems,
                                                 functionAttributeMaxThreads,
@@ -274,7 +308,8 @@ private:
   Handle context;
   std::string name;
   Limits limits;
-  Handle module = nullptr;
+  Handle module = nullptr, hopperModule = nullptr;
+  int64_t hopperUnits = 0;
   std::vector<Loaded> functions;
 };
 
@@ -317,6 +352,8 @@ void CudaLikeDriver::bindShared(SharedObject &object) {
             "hipThreadExchangeStreamCaptureMode");
   bindNewer(f.memAllocAsync, "cuMemAllocAsync", "hipMallocAsync");
   bindNewer(f.memFreeAsync, "cuMemFreeAsync", "hipFreeAsync");
+  if (vendor == Vendor::Nvidia)
+    object.bindIfPresent("cuTensorMapEncodeTiled", f.tensorMapEncodeTiled);
 }
 
 Status

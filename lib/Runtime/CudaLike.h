@@ -59,6 +59,11 @@ public:
     Result (*exchangeCaptureMode)(int *mode);
     Result (*memAllocAsync)(Memory *memory, size_t bytes, Stream stream);
     Result (*memFreeAsync)(Memory memory, Stream stream);
+    Result (*tensorMapEncodeTiled)(void *map, int type, uint32_t rank,
+                                   Memory start, const uint64_t *lengths,
+                                   const uint64_t *strides, const uint32_t *box,
+                                   const uint32_t *steps, int interleave,
+                                   int swizzle, int promotion, int fill);
   };
 
   Status initialize(int &deviceCount) final;
@@ -86,6 +91,9 @@ public:
 
   /// Lets `function` be launched with that much dynamic local memory.
   virtual Status reserveLocalMemory(Handle function, int bytes) const = 0;
+
+  /// The multiprocessors of `device` if it is a Hopper, or else 0.
+  virtual int countHopperUnits(int /*device*/) const { return 0; }
 
 protected:
   enum class Vendor : uint8_t { Nvidia, Amd };

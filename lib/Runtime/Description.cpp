@@ -73,12 +73,23 @@ Json signatureToJson(const Signature &signature) {
   return json;
 }
 
+Json tensorMapToJson(const TensorMap &map) {
+  Json json;
+  json.set("parameters", toArray(map.parameters, Json::integer))
+      .set("element_bytes", Json::integer(map.elementBytes))
+      .set("lines", Json::integer(map.lines));
+  return json;
+}
+
 Json functionToJson(const Function &function) {
   Json json;
   json.set("name", Json::string(function.name))
       .set("parameter_bytes", toArray(function.parameterBytes, Json::integer))
       .set("local_bytes", Json::integer(function.localBytes))
       .set("dynamic_local_bytes", Json::integer(function.dynamicLocalBytes));
+  if (function.isForHopper)
+    json.set("for_hopper", Json::boolean(true))
+        .set("tensor_maps", toArray(function.tensorMaps, tensorMapToJson));
   return json;
 }
 
@@ -173,6 +184,14 @@ Function readFunction(const Json &json) {
     function.parameterBytes.push_back(static_cast<unsigned>(bytes.number));
   function.localBytes = json["local_bytes"].number;
   function.dynamicLocalBytes = json["dynamic_local_bytes"].number;
+  function.isForHopper = json["for_hopper"].number != 0;
+  for (const Json &each : json["tensor_maps"].items) {
+    TensorMap &map = function.tensorMaps.emplace_back();
+    for (const Json &position : each["parameters"].items)
+      map.parameters.push_back(static_cast<unsigned>(position.number));
+    map.elementBytes = static_cast<unsigned>(each["element_bytes"].number);
+    map.lines = static_cast<unsigned>(each["lines"].number);
+  }
   return function;
 }
 

@@ -45,7 +45,7 @@ Status LoadedDevice::use(const std::function<Status()> &work) {
 
 Status LoadedDevice::load(const Program &program) {
   for (const Function &function : program.functions)
-    if (function.localBytes > limits.localBytes)
+    if (!function.isForHopper && function.localBytes > limits.localBytes)
       return exceeds(function, "bytes of local memory", function.localBytes,
                      *device, limits.localBytes);
   return use([&] { return device->load(program); });

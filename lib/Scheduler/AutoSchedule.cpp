@@ -76,13 +76,16 @@ static std::string readSetting(Arguments &arguments, StringRef flag,
 static FailureOr<Schedule> readAndSchedule(Transaction &edit,
                                            Arguments &arguments) {
   std::string target = readSetting(arguments, "target", targetMark);
+  std::string chip = readSetting(arguments, "chip", chipMark);
   std::optional<Machine> machine =
-      Machine::find(target.empty() ? "cuda" : target,
-                    readSetting(arguments, "chip", chipMark));
+      Machine::find(target.empty() ? "cuda" : target, chip);
   if (!machine)
     return arguments.reject() << "there is no target '" << target << "'";
   Scheduling how = {*machine, readNumbers(arguments, "sizes", 0, INT64_MAX),
                     readNumbers(arguments, "choices", 0, 1 << 20)};
+  Operation *module = edit.getKernel()->getParentOp();
+  how.hasMatrixUnits = hasMatrixUnits(target, chip) &&
+                       !(module && module->hasAttr(noMatrixUnitsMark));
   if (!arguments)
     return failure();
   return autoSchedule(edit, how);

@@ -329,7 +329,7 @@ bool Launcher::apply() {
   if (!addBarriers())
     return false;
   for (const std::unique_ptr<Nest> &nest : nests)
-    for (auto *map : {mapScan, mapAtomics, mapProduct,
+    for (auto *map : {mapScan, mapAtomics, mapToMatrixUnits, mapProduct,
                       script.machine.isGpu ? mapToGpu : mapToCpu, mapPlainly})
       if ((effort == Effort::Full || map == mapPlainly) &&
           script.attempt([&] { return map(script, *nest); }))

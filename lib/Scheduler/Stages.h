@@ -47,9 +47,13 @@ Sharing findSharing(Script &script, const Nest &nest);
 /// The loop of `nest` along which a scan is worth running in parallel, if any.
 const Loop *findParallelScan(const Machine &machine, const Nest &nest);
 
+/// Whether a target and a chip, which may be empty, have matrix units.
+bool hasMatrixUnits(StringRef target, StringRef chip);
+
 /// Each applies the template that fits, if it can.
 bool mapScan(Script &script, const Nest &nest);
 bool mapAtomics(Script &script, const Nest &nest);
+bool mapToMatrixUnits(Script &script, const Nest &nest);
 bool mapProduct(Script &script, const Nest &nest);
 bool mapToGpu(Script &script, const Nest &nest);
 bool mapToCpu(Script &script, const Nest &nest);

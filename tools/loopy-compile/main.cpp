@@ -5,6 +5,7 @@
 #include "Limits.h"
 #include "LoopyDialect/Analysis/Machine.h"
 #include "LoopyDialect/Conversion/LLVMCommon.h"
+#include "LoopyDialect/Scheduler/AutoSchedule.h"
 #include "LoopyDialect/Target/Library/Compile.h"
 #include "LoopyDialect/Tools/CommandLine.h"
 #include "LoopyDialect/Tools/Driver.h"
@@ -127,7 +128,10 @@ static LogicalResult runPasses(ModuleOp module, const Flags &flags,
                                 flags.chip.empty() && target == "cuda"
                                     ? findLocalChip(getFirstLocation(module))
                                     : flags.chip.getValue()));
+  if (flags.noFma || (flags.emit && flags.emit->name == target))
+    module->setAttr(noMatrixUnitsMark, builder.getUnitAttr());
   LogicalResult result = passes.run(module);
+  module->removeAttr(noMatrixUnitsMark);
   module->removeAttr(targetMark);
   module->removeAttr(chipMark);
   return result;

@@ -50,8 +50,8 @@ void keepSubnormalSums(gpu::GPUFuncOp function);
 LogicalResult checkGroupSizes(ModuleOp module, int64_t maxItems,
                               StringRef chip);
 
-/// Moves the contents of all `gpu.module`s into the first one. Functions get
-/// names that assemblers accept.
+/// Moves the contents of all `gpu.module`s into the first one, or the first for
+/// Hopper alone. Functions get names that assemblers accept.
 void mergeDeviceModules(ModuleOp module);
 
 /// Replaces 64-bit shuffles by pairs of 32-bit ones.

@@ -27,6 +27,13 @@ struct GpuLoweringOptions {
   bool versionsBarriers = true;
   /// Whether checks of bounds stay assertions; see `recordFaults`.
   bool keepsAssertions = false;
+  /// The chip whose matrix units marked launches get, if it has any.
+  std::string matrixChip;
+  /// Whether such launches get further versions for Hopper, which only a
+  /// library's runtime can choose and launch.
+  bool addsHopperVersions = false;
+  /// Whether each product must be rounded before it is added.
+  bool roundsProducts = false;
 };
 
 /// On the store of a copy from global to local memory: it need not finish

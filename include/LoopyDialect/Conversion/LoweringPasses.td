@@ -35,6 +35,8 @@ def LowerToGPU : Pass<"lower-to-gpu", "::mlir::ModuleOp"> {
   }];
   let options = [
     Option<"subgroupSize", "subgroup-size", "unsigned", "32",
-           "The width of shuffles in reductions; 0 uses local memory alone">
+           "The width of shuffles in reductions; 0 uses local memory alone">,
+    Option<"matrixUnits", "matrix-units", "std::string", "",
+           "The chip whose matrix instructions `--use-matrix-units` gets, such as `sm_80` or `gfx942`">
   ];
 }

@@ -22,6 +22,20 @@ using Stream = void *;
 
 using Size3 = std::array<int64_t, 3>;
 
+/// A parameter that tells Hopper's copy engine about an array.
+struct TensorMap {
+  /// Its own position. Then those of the array, of its offset, of its lengths
+  /// from the contiguous axis on, and of the other axes' strides, in elements.
+  std::vector<unsigned> parameters;
+  /// Elements of 4 bytes are rounded to TF32.
+  unsigned elementBytes = 0;
+  /// One copy takes so many lines of 128 bytes.
+  unsigned lines = 0;
+};
+
+/// The name of the images that hold the functions for Hopper alone.
+constexpr std::string_view hopperImage = "hopper";
+
 /// A device function, and how the host code calls it.
 struct Function {
   std::string name;
@@ -32,6 +46,9 @@ struct Function {
   int64_t localBytes = 0;
   /// The part of `localBytes` that is requested at launch.
   int64_t dynamicLocalBytes = 0;
+  /// Whether it is launched only where `Device::countHopperUnits` is positive.
+  bool isForHopper = false;
+  std::vector<TensorMap> tensorMaps;
 };
 
 /// The device code of a library. It outlives every device.
@@ -87,6 +104,10 @@ public:
   /// Prepares the functions for launching, after their local memory has been
   /// checked against the limit. Never called again once it has succeeded.
   virtual Status load(const Program &program) = 0;
+
+  /// Its multiprocessors if `load` has prepared functions for Hopper, or else
+  /// 0.
+  virtual int64_t countHopperUnits() const { return 0; }
 
   /// `bytes` is positive. Fails with `LOOPY_OUT_OF_MEMORY` if that is why.
   virtual Status allocate(size_t bytes, Memory &memory) = 0;

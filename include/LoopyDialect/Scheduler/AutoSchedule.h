@@ -16,7 +16,12 @@ struct Scheduling {
   llvm::StringMap<int64_t> sizes;
   /// Values that replace the templates' own, by the names in `Schedule`.
   llvm::StringMap<int64_t> choices;
+  /// Whether the kernel will be lowered by a back end that uses matrix units.
+  bool hasMatrixUnits = false;
 };
+
+/// On a module, beside `targetMark`: the command's output cannot use them.
+constexpr StringLiteral noMatrixUnitsMark = "loopy.no_matrix_units";
 
 struct Schedule {
   struct Step {

@@ -26,6 +26,10 @@ constexpr int64_t maxResidentGroups = 32;
 LogicalResult setResidentGroups(KernelOp kernel,
                                 const SetResidentGroupsOptions &options);
 
+/// Puts the sums of products in a launch on the matrix units.
+LogicalResult useMatrixUnits(KernelOp kernel,
+                             const UseMatrixUnitsOptions &options);
+
 } // namespace mlir::loopy
 
 #endif

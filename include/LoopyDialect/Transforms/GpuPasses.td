@@ -39,4 +39,29 @@ def SetResidentGroups : Loopy_Transformation<"set-resident-groups", [
   }];
 }
 
+def UseMatrixUnits : Loopy_Transformation<"use-matrix-units", [
+  Option<"rows", "rows", "std::string", "", "The iname along the rows of the result">,
+  Option<"columns", "columns", "std::string", "",
+         "The iname along its columns, best the one along which it is contiguous">,
+  ListOption<"tile", "tile", "int64_t",
+             "The rows, columns and terms that a group takes at once; by default what suits the chip">,
+  Option<"stages", "stages", "int64_t", "0",
+         "The tiles of each operand that local memory holds, from 2 to 8; by default as many as fit">,
+  Option<"tf32", "tf32", "bool", "false", "Lets `float32` operands be rounded to 11 significant bits">
+]> {
+  let summary = "Compute the sums of products in a launch on the matrix units";
+  let description = [{
+    The instructions within `rows` and `columns` must be all of their launch. Each
+    term of their sums is a factor that does not vary along the columns, times one
+    that does not vary along the rows. Their other inames are batches.
+
+    The sums stay plain sums. The pass splits both inames by 16 onto the grid,
+    which is the schedule that is proved and counted, and marks the launch. On
+    NVIDIA GPUs from `sm_80` on, gfx90a and gfx942, lowering then builds tiles,
+    fragments and a pipeline in its place. Other targets keep that schedule, with a
+    remark. A `.knl` file does not keep the mark. See
+    [Matrix units](../matrix-units.md).
+  }];
+}
+
 #endif

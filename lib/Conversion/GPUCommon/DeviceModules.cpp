@@ -3,6 +3,7 @@
 #include "LoopyDialect/Conversion/GPUCommon.h"
 
 #include "LoopyDialect/Conversion/LLVMCommon.h"
+#include "LoopyDialect/Conversion/MatrixMarks.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/Transforms/Passes.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -66,8 +67,7 @@ static std::string chooseName(Operation *symbol, llvm::StringSet<> &taken) {
   return name;
 }
 
-void mergeDeviceModules(ModuleOp module) {
-  auto devices = llvm::to_vector(module.getOps<gpu::GPUModuleOp>());
+static void merge(ModuleOp module, ArrayRef<gpu::GPUModuleOp> devices) {
   if (devices.empty())
     return;
   gpu::GPUModuleOp merged = devices.front();
@@ -102,6 +102,15 @@ void mergeDeviceModules(ModuleOp module) {
   });
 }
 
+void mergeDeviceModules(ModuleOp module) {
+  for (bool isForHopper : {false, true})
+    merge(module, llvm::filter_to_vector(module.getOps<gpu::GPUModuleOp>(),
+                                         [&](gpu::GPUModuleOp device) {
+                                           return device->hasAttr(hopperMark) ==
+                                                  isForHopper;
+                                         }));
+}
+
 LogicalResult narrowShuffles(gpu::GPUModuleOp device) {
   SmallVector<Operation *> shuffles;
   device.walk([&](gpu::ShuffleOp shuffle) { shuffles.push_back(shuffle); });
@@ -117,8 +126,10 @@ void replaceWithBinary(gpu::GPUModuleOp device, Attribute target,
   OpBuilder b(device);
   Attribute object =
       gpu::ObjectAttr::get(target, format, b.getStringAttr(code));
-  gpu::BinaryOp::create(b, device.getLoc(), device.getName(), nullptr,
-                        ArrayRef(object));
+  auto binary = gpu::BinaryOp::create(b, device.getLoc(), device.getName(),
+                                      nullptr, ArrayRef(object));
+  if (Attribute mark = device->getDiscardableAttr(hopperMark))
+    binary->setDiscardableAttr(hopperMark, mark);
   device.erase();
 }
 

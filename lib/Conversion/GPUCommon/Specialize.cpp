@@ -6,6 +6,7 @@
 #include "Alignment.h"
 #include "LoopyDialect/Conversion/LLVMCommon.h"
 #include "LoopyDialect/Conversion/Lowering.h"
+#include "LoopyDialect/Conversion/MatrixMarks.h"
 #include "NarrowIndices.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -94,7 +95,7 @@ void specializeLaunches(ModuleOp module) {
   SymbolTableCollection symbols;
   for (auto &[function, launches] : findLaunches(module))
     if (launches.size() == 1 && function.getBody().hasOneBlock() &&
-        isWorthVersions(function))
+        !function->hasAttr(specializedMark) && isWorthVersions(function))
       specialize(function, launches[0],
                  symbols.getSymbolTable(function->getParentOp()));
 }

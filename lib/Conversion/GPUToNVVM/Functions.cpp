@@ -3,6 +3,7 @@
 #include "Functions.h"
 
 #include "LoopyDialect/Conversion/GPUCommon.h"
+#include "LoopyDialect/Conversion/MatrixMarks.h"
 #include "LoopyDialect/Transforms/GpuPasses.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -64,6 +65,21 @@ void boundRegisters(gpu::GPUFuncOp function) {
   if (count && count.getType().isInteger(32) && count.getInt() > 0 &&
       count.getInt() <= maxResidentGroups && function.getKnownBlockSize())
     function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), count);
+}
+
+void passTensorMapsByValue(LLVM::LLVMFuncOp function) {
+  auto positions = dyn_cast_if_present<DenseI64ArrayAttr>(
+      function->removeDiscardableAttr(tensorMapsMark));
+  Builder b(function);
+  for (int64_t position :
+       positions ? positions.asArrayRef() : ArrayRef<int64_t>())
+    function.setArgAttrs(
+        position,
+        {{LLVM::LLVMDialect::getByValAttrName(),
+          TypeAttr::get(LLVM::LLVMArrayType::get(b.getI8Type(), 128))},
+         {LLVM::LLVMDialect::getAlignAttrName(), b.getI64IntegerAttr(64)},
+         // Without this LLVM copies the map to the stack.
+         {NVVM::NVVMDialect::getGridConstantAttrName(), b.getUnitAttr()}});
 }
 
 static void unrollIfOverLocalArray(scf::ForOp loop) {

@@ -4,6 +4,7 @@
 #define LOOPY_LIB_CONVERSION_GPUTONVVM_FUNCTIONS_H
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 namespace mlir::loopy {
 
@@ -24,6 +25,9 @@ void unrollOverLocalArrays(gpu::GPUFuncOp function);
 /// Turns local arrays beyond the static limit into views of memory that the
 /// function's launches request.
 void requestLocalMemoryAtLaunch(gpu::GPUFuncOp function);
+
+/// Makes the pointers that `tensorMapsMark` lists parameters of 128 bytes.
+void passTensorMapsByValue(LLVM::LLVMFuncOp function);
 
 } // namespace mlir::loopy
 

@@ -8,6 +8,7 @@
 #include "LoopyDialect/Conversion/GPUCommon.h"
 #include "LoopyDialect/Conversion/LLVMCommon.h"
 #include "LoopyDialect/Conversion/Lowering.h"
+#include "LoopyDialect/Conversion/MatrixMarks.h"
 #include "LoopyDialect/Conversion/Pipeline.h"
 #include "Ptx.h"
 #include "RootQuotients.h"
@@ -37,6 +38,9 @@ constexpr int64_t usualArgumentBytes = 4096, voltaArgumentBytes = 32764;
 /// The first chip with `cp.async`. From it on, a group can have 99 KB or more.
 constexpr unsigned ampere = 80;
 constexpr int64_t ampereLocalBytes = 99 * 1024;
+/// Hopper's own instructions, and the period of the swizzle of their tiles.
+constexpr StringLiteral hopperChip = "sm_90a";
+constexpr int64_t swizzleBytes = 1024;
 
 LogicalResult convertToNVVM(gpu::GPUModuleOp device,
                             const TargetOptions &options) {
@@ -51,11 +55,11 @@ LogicalResult convertToNVVM(gpu::GPUModuleOp device,
 
 /// Aligns local arrays for vector accesses, and declares the memory that is
 /// requested at launch as PTX requires: `.extern`, without a size.
-void adaptLocalArrays(llvm::Module &module) {
+void adaptLocalArrays(llvm::Module &module, int64_t alignment) {
   for (llvm::GlobalVariable &array : module.globals()) {
     if (array.getAddressSpace() != llvm::NVPTXAS::ADDRESS_SPACE_SHARED)
       continue;
-    array.setAlignment(llvm::Align(widestAccess));
+    array.setAlignment(llvm::Align(alignment));
     if (array.getName().starts_with("__dynamic_shmem")) {
       array.setInitializer(nullptr);
       array.setLinkage(llvm::GlobalValue::ExternalLinkage);
@@ -63,14 +67,31 @@ void adaptLocalArrays(llvm::Module &module) {
   }
 }
 
+unsigned getVersion(StringRef chip) {
+  unsigned version = 0;
+  chip.drop_until(llvm::isDigit).consumeInteger(10, version);
+  return version;
+}
+
+LogicalResult selectChip(CodeGenerator &generator, StringRef chip) {
+  return generator.selectMachine(triple, chip,
+                                 getVersion(chip) < volta ? "+ptx63" : "");
+}
+
 /// Takes `device` through LLVM, and replaces it by its PTX.
-LogicalResult compileToPtx(gpu::GPUModuleOp device, CodeGenerator &generator,
-                           StringRef chip, const TargetOptions &options,
+LogicalResult compileToPtx(gpu::GPUModuleOp device, StringRef chip,
+                           const TargetOptions &options,
                            int64_t argumentBytes) {
-  if (failed(generator.translate(device, "device")) ||
+  bool isForHopper = device->hasAttr(hopperMark);
+  if (isForHopper)
+    chip = hopperChip;
+  CodeGenerator generator(device.getLoc());
+  if (failed(selectChip(generator, chip)) ||
+      failed(generator.translate(device, "device")) ||
       failed(linkLibdevice(generator)))
     return failure();
-  adaptLocalArrays(generator.getModule());
+  adaptLocalArrays(generator.getModule(),
+                   isForHopper ? swizzleBytes : widestAccess);
   mergeAccesses(generator);
   generator.getModule().setModuleFlag(llvm::Module::Override,
                                       "nvvm-reflect-ftz",
@@ -119,15 +140,18 @@ struct LowerToNVVMPass : impl::LowerToNVVMBase<LowerToNVVMPass> {
 
 } // namespace
 
-LogicalResult lowerToNVVM(ModuleOp module, const TargetOptions &options) {
+LogicalResult lowerToNVVM(ModuleOp module, const TargetOptions &options,
+                          bool isForLibrary) {
   loadDialects(module.getContext(), registerDialects);
   std::string chip = options.chip.empty() ? "sm_80" : options.chip;
-  unsigned version = 0;
-  StringRef(chip).drop_until(llvm::isDigit).consumeInteger(10, version);
-  CodeGenerator generator(getFirstLocation(module));
-  if (failed(generator.selectMachine(triple, chip,
-                                     version < volta ? "+ptx63" : "")))
+  unsigned version = getVersion(chip);
+  if (CodeGenerator trial(getFirstLocation(module));
+      failed(selectChip(trial, chip)))
     return failure();
+  GpuLoweringOptions lowering = getLoweringOptions(version);
+  lowering.matrixChip = chip;
+  lowering.addsHopperVersions = isForLibrary;
+  lowering.roundsProducts = options.noFma;
   int64_t allowedBytes =
       version < volta ? usualArgumentBytes : voltaArgumentBytes;
   int64_t argumentBytes = 0;
@@ -135,7 +159,7 @@ LogicalResult lowerToNVVM(ModuleOp module, const TargetOptions &options) {
   using Device = gpu::GPUModuleOp;
   using Function = gpu::GPUFuncOp;
   Pipeline passes(module);
-  passes.add<ModuleOp>("lower-to-gpu", lowerToGPU, getLoweringOptions(version));
+  passes.add<ModuleOp>("lower-to-gpu", lowerToGPU, lowering);
   passes.add<ModuleOp>("check-group-sizes", checkGroupSizes, maxGroupItems,
                        chip);
   passes.add<ModuleOp>("specialize-launches", specializeLaunches);
@@ -152,7 +176,9 @@ LogicalResult lowerToNVVM(ModuleOp module, const TargetOptions &options) {
   passes.add<Function>("request-local-memory", requestLocalMemoryAtLaunch);
   passes.add<Device>("narrow-shuffles", narrowShuffles);
   passes.add<Device>("convert-to-nvvm", convertToNVVM, options);
-  passes.add<Device>("compile-to-ptx", compileToPtx, generator, chip, options,
+  if (isForLibrary)
+    passes.add<LLVM::LLVMFuncOp>("pass-tensor-maps", passTensorMapsByValue);
+  passes.add<Device>("compile-to-ptx", compileToPtx, chip, options,
                      argumentBytes);
   return passes.run();
 }

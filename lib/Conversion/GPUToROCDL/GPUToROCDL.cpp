@@ -133,6 +133,8 @@ LogicalResult lowerToROCDL(ModuleOp module, const TargetOptions &options) {
                           << "' is not gfx900 or a later one";
   GpuLoweringOptions lowering;
   lowering.subgroupSize = getWavefrontSize(*chipset);
+  lowering.matrixChip = chip;
+  lowering.roundsProducts = options.noFma;
   forbidWaitingGroups(module);
 
   using Device = gpu::GPUModuleOp;

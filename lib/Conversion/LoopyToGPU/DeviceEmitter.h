@@ -35,6 +35,11 @@ public:
   /// The buffers that the host must free after the launch.
   ArrayRef<Value> getScratch() const { return scratch; }
 
+  gpu::GPUFuncOp getFunction() const { return function; }
+  /// The argument that receives a value of the host.
+  Value receive(Value hostValue);
+  Value addLocalBuffer(Location loc, int64_t size, Type element);
+
   Number scalarArgument(VariableOp variable) override;
   Buffer bufferOf(const Storage &storage) override;
   bool needsAtomics(const Storage &storage) override {
@@ -48,9 +53,6 @@ public:
 
 private:
   void emitTargetStep(const Step &step) override;
-  /// The argument that receives a value of the host.
-  Value receive(Value hostValue);
-  Value addLocalBuffer(Location loc, int64_t size, Type element);
   /// A copy for each group or work-item in one global buffer.
   Buffer addScratchBuffer(const Storage &storage);
 

@@ -1,8 +1,10 @@
 // The GPU back end: a `gpu.func` for each launch, and a host function.
 
+#include "../MatrixUnits/MatrixLaunch.h"
 #include "DeviceEmitter.h"
 #include "LocalMemory.h"
 #include "LoopyDialect/Conversion/BoundsChecks.h"
+#include "LoopyDialect/Conversion/MatrixMarks.h"
 #include "LoopyDialect/Transforms/GpuPasses.h"
 #include "LoopyDialect/Transforms/KernelPass.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -136,29 +138,58 @@ public:
   }
 
 private:
-  void emitTargetStep(const Step &step) override {
-    withExtents(step,
-                [&](ArrayRef<Value> extents) { emitLaunch(step, extents); });
-  }
-  void emitLaunch(const Step &step, ArrayRef<Value> extents);
+  void emitTargetStep(const Step &step) override;
+  void emitLaunch(const Step &step, StringRef functionName,
+                  ArrayRef<Value> extents);
+  /// Adds Hopper's own module on first use.
+  SymbolTable &getDeviceSymbols(bool isForHopper);
 
   StringRef name;
   SymbolTable deviceSymbols;
+  std::optional<SymbolTable> hopperSymbols;
   const DeviceOptions &options;
   unsigned launches = 0;
 };
 
 } // namespace
 
-void HostEmitter::emitLaunch(const Step &step, ArrayRef<Value> extents) {
+SymbolTable &HostEmitter::getDeviceSymbols(bool isForHopper) {
+  if (isForHopper && !hopperSymbols) {
+    Operation *device = deviceSymbols.getOp();
+    OpBuilder detached(device->getContext());
+    auto own = gpu::GPUModuleOp::create(detached, device->getLoc(),
+                                        (name + "_hopper").str());
+    own->setDiscardableAttr(hopperMark, detached.getUnitAttr());
+    math.symbols.insert(own, std::next(device->getIterator()));
+    hopperSymbols.emplace(own);
+  }
+  return isForHopper ? *hopperSymbols : deviceSymbols;
+}
+
+void HostEmitter::emitTargetStep(const Step &step) {
+  std::string functionName = (name + "_launch" + Twine(launches++)).str();
+  emitLaunchOnMatrixUnits({*this, storages, options, functionName, step.loc,
+                           step.launch->grid.getHostLoops(),
+                           [&](bool isForHopper) -> SymbolTable & {
+                             return getDeviceSymbols(isForHopper);
+                           },
+                           [&] {
+                             withExtents(step, [&](ArrayRef<Value> extents) {
+                               emitLaunch(step, functionName, extents);
+                             });
+                           }},
+                          step);
+}
+
+void HostEmitter::emitLaunch(const Step &step, StringRef functionName,
+                             ArrayRef<Value> extents) {
   SmallVector<Value, 3> groups(3, math.index(1)), items = groups;
   for (auto [axis, extent] : llvm::zip(launch->grid.getAxes(), extents))
     (axis.isLocal() ? items : groups)[axis.tag.getNumber()] = extent;
 
   OpBuilder detached(step.loc.getContext());
-  auto function = gpu::GPUFuncOp::create(
-      detached, step.loc, (name + "_launch" + Twine(launches++)).str(),
-      detached.getFunctionType({}, {}));
+  auto function = gpu::GPUFuncOp::create(detached, step.loc, functionName,
+                                         detached.getFunctionType({}, {}));
   function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(),
                     detached.getUnitAttr());
   deviceSymbols.insert(function);
@@ -213,6 +244,7 @@ LogicalResult lowerToGPU(ModuleOp module, const GpuLoweringOptions &options) {
   plan.loopsOverItems = false;
   plan.speculates = options.speculates;
   plan.versionsBarriers = options.versionsBarriers;
+  plan.knowsMatrixUnits = !options.matrixChip.empty();
   if (failed(lowerKernels(module, emit, plan, adapt)))
     return failure();
   if (!options.keepsAssertions)

@@ -28,7 +28,9 @@ struct RuntimeStub {
     /// Gives the record that a failed check of bounds writes to.
     FaultRecord,
     /// Takes the position of an argument, and gives its size in bytes.
-    ArrayBytes
+    ArrayBytes,
+    /// Gives what `hopperUnitsFunction` stands for.
+    HopperUnits
   };
 
   Kind kind;

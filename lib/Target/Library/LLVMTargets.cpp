@@ -6,6 +6,7 @@
 #include "LoopyDialect/Conversion/GPUToROCDL.h"
 #include "LoopyDialect/Conversion/LLVMCommon.h"
 #include "LoopyDialect/Conversion/Lowering.h"
+#include "LoopyDialect/Conversion/MatrixMarks.h"
 #include "LoopyDialect/Conversion/Workspace.h"
 #include "LoopyDialect/Dialect/Diagnostics.h"
 #include "LoopyDialect/Runtime/Device.h"
@@ -16,17 +17,21 @@
 namespace mlir::loopy {
 
 /// The contents of the module's `gpu.binary`, if it has one, named by its chip.
+/// One for Hopper alone comes after it.
 template <typename TargetAttr>
 static FailureOr<DeviceCode> takeBinary(ModuleOp module, StringRef vendor) {
   DeviceCode code;
   for (auto binary : module.getOps<gpu::BinaryOp>()) {
     auto object = cast<gpu::ObjectAttr>(binary.getObjects()[0]);
     auto target = dyn_cast<TargetAttr>(object.getTarget());
-    if (!target || !code.images.empty())
+    bool isForHopper = binary->hasAttr(hopperMark);
+    if (!target || code.images.size() != size_t(isForHopper))
       return LogicalResult(emitError(binary.getLoc())
                            << "the device code is not one binary for " << vendor
                            << " GPUs");
-    code.images.push_back({target.getChip().str(), object.getObject().str()});
+    code.images.push_back({isForHopper ? std::string(runtime::hopperImage)
+                                       : target.getChip().str(),
+                           object.getObject().str()});
   }
   return code;
 }
@@ -42,11 +47,11 @@ std::string findLocalChip(Location loc) {
              : "";
 }
 
-static FailureOr<DeviceCode> compileToPtx(ModuleOp module,
-                                          TargetOptions options) {
+static FailureOr<DeviceCode>
+compileToPtx(ModuleOp module, TargetOptions options, bool isForLibrary) {
   if (options.chip.empty())
     options.chip = findLocalChip(getFirstLocation(module));
-  if (failed(lowerToNVVM(module, options)))
+  if (failed(lowerToNVVM(module, options, isForLibrary)))
     return failure();
   return takeBinary<NVVM::NVVMTargetAttr>(module, "NVIDIA");
 }
@@ -69,25 +74,29 @@ FailureOr<DeviceCode> compileForCpu(ModuleOp module, const TargetOptions &) {
 
 FailureOr<DeviceCode> compileForCuda(ModuleOp module,
                                      const TargetOptions &options) {
-  FailureOr<DeviceCode> code = compileToPtx(module, options);
+  FailureOr<DeviceCode> code =
+      compileToPtx(module, options, /*isForLibrary=*/true);
   std::string assembler = findInCudaToolkit("bin/ptxas");
   if (failed(code) || code->images.empty() || assembler.empty())
     return code;
-  // The driver compiles the PTX for chips that this does not suit.
-  const DeviceCode::Image &ptx = code->images.front();
   Workspace workspace(getFirstLocation(module));
-  // It does so too for a chip that is too old or too new for this toolkit.
   workspace.run({assembler, "--help"});
   FailureOr<std::string> help = workspace.read("log");
-  if (succeeded(help) && !StringRef(*help).contains("'" + ptx.name + "'"))
-    return code;
-  workspace.run({assembler, "-arch=" + ptx.name,
-                 workspace.write("kernels.ptx", ptx.bytes), "-o",
-                 workspace.getPath("kernels.cubin")});
-  FailureOr<std::string> cubin = workspace.read("kernels.cubin");
-  if (failed(cubin))
-    return failure();
-  code->images.insert(code->images.begin(), {ptx.name, std::move(*cubin)});
+  // The driver compiles the PTX for chips that a cubin does not suit. It does
+  // so too for a chip that is too old or too new for this toolkit.
+  for (DeviceCode::Image &ptx : std::exchange(code->images, {})) {
+    std::string chip = ptx.name == runtime::hopperImage ? "sm_90a" : ptx.name;
+    if (failed(help) || StringRef(*help).contains("'" + chip + "'")) {
+      workspace.run({assembler, "-arch=" + chip,
+                     workspace.write("kernels.ptx", ptx.bytes), "-o",
+                     workspace.getPath("kernels.cubin")});
+      FailureOr<std::string> cubin = workspace.read("kernels.cubin");
+      if (failed(cubin))
+        return failure();
+      code->images.push_back({ptx.name, std::move(*cubin)});
+    }
+    code->images.push_back(std::move(ptx));
+  }
   return code;
 }
 
@@ -100,7 +109,8 @@ FailureOr<DeviceCode> compileForHip(ModuleOp module,
 
 LogicalResult emitPtx(ModuleOp module, const TargetOptions &options,
                       raw_ostream &os) {
-  return emitImage(module, compileToPtx(module, options), os);
+  return emitImage(module,
+                   compileToPtx(module, options, /*isForLibrary=*/false), os);
 }
 
 LogicalResult emitHsaco(ModuleOp module, const TargetOptions &options,

@@ -200,6 +200,7 @@ private:
   void defineStub(const RuntimeStub &stub) {
     llvm::Function *function = module.getFunction(stub.name);
     if (stub.kind != RuntimeStub::Kind::Release &&
+        stub.kind != RuntimeStub::Kind::HopperUnits &&
         stub.kind != RuntimeStub::Kind::ArrayBytes)
       returnOnFailure(*function);
     switch (stub.kind) {
@@ -220,6 +221,9 @@ private:
       start(function);
       return returnRuntimeCall(getArrayBytes,
                                {function->getArg(0), function->getArg(1)});
+    case RuntimeStub::Kind::HopperUnits:
+      start(function);
+      return returnRuntimeCall("loopyCountHopperUnits", {function->getArg(0)});
     case RuntimeStub::Kind::Launch:
       return defineLaunch(function, "loopyLaunch", b.getInt64(stub.function),
                           6);

@@ -3,6 +3,7 @@
 #include "HostCode.h"
 
 #include "LoopyDialect/Conversion/BoundsChecks.h"
+#include "LoopyDialect/Conversion/MatrixMarks.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -122,6 +123,28 @@ static void replaceLength(memref::DimOp length, LibraryParts &parts) {
       bytes, constant(getBytes(getElementTypeOrSelf(length.getSource())))));
 }
 
+static bool countsHopperUnits(Operation *op) {
+  auto call = dyn_cast<func::CallOp>(op);
+  return call && call.getCallee() == hopperUnitsFunction;
+}
+
+static void replaceUnitCount(Operation *op, LibraryParts &parts) {
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  op->replaceAllUsesWith(
+      callStub(b, createStub(StubKind::HopperUnits, "units", parts),
+               op->getResultTypes(), {}, parts));
+}
+
+static runtime::TensorMap describeTensorMap(DictionaryAttr map) {
+  auto number = [&](StringRef name) {
+    return unsigned(map.getAs<IntegerAttr>(name).getInt());
+  };
+  ArrayRef<int64_t> parameters = map.getAs<DenseI64ArrayAttr>("parameters");
+  return {{parameters.begin(), parameters.end()},
+          number("element_bytes"),
+          number("lines")};
+}
+
 static runtime::Function describeFunction(gpu::LaunchFuncOp launch,
                                           const DeviceCode &code) {
   runtime::Function function;
@@ -133,6 +156,10 @@ static runtime::Function describeFunction(gpu::LaunchFuncOp launch,
     function.dynamicLocalBytes = getConstantIntValue(bytes).value_or(0);
   function.localBytes = std::max(code.localBytes.lookup(function.name),
                                  function.dynamicLocalBytes);
+  function.isForHopper = launch->hasAttr(hopperMark);
+  if (auto maps = launch->getAttrOfType<ArrayAttr>(tensorMapsMark))
+    for (auto map : maps.getAsRange<DictionaryAttr>())
+      function.tensorMaps.push_back(describeTensorMap(map));
   return function;
 }
 
@@ -179,6 +206,8 @@ static LogicalResult replace(Operation *op, llvm::StringMap<size_t> &positions,
     return replaceLaunch(launch, positions, parts);
   if (auto length = dyn_cast<memref::DimOp>(op))
     replaceLength(length, parts);
+  else if (countsHopperUnits(op))
+    replaceUnitCount(op, parts);
   else if (op->hasAttr(boundsMark) && op->getNumResults())
     replaceFaultRecord(op, parts);
   else if (isa<gpu::AllocOp, memref::AllocOp>(op))
@@ -194,6 +223,7 @@ LogicalResult callRuntime(ModuleOp module, LibraryParts &parts) {
   module.walk([&](Operation *op) {
     if (isa<gpu::LaunchFuncOp, gpu::AllocOp, gpu::DeallocOp, memref::AllocOp,
             memref::DeallocOp>(op) ||
+        countsHopperUnits(op) ||
         (isa<memref::AllocaOp, memref::DimOp>(op) && op->hasAttr(boundsMark)))
       requests.push_back(op);
     else if (!access && accessesElements(op))

@@ -119,13 +119,13 @@ CUresult PICK(cuDeviceGetAttribute,
   static const int values[100] = {
       [PICK(1, 56)] = 1024,  [PICK(2, 26)] = 1024,      [PICK(3, 27)] = 1024,
       [PICK(4, 28)] = 64,    [PICK(5, 29)] = INT32_MAX, [PICK(6, 30)] = 65535,
-      [PICK(7, 31)] = 65535, [PICK(97, 74)] = 65536};
+      [PICK(7, 31)] = 65535, [PICK(97, 74)] = 65536,    [PICK(16, 63)] = 132};
   const char *chips = getenv("MOCK_CHIPS");
   if (chips && (attribute == 75 || attribute == 76)) {
     *value = chips[2 * device + attribute - 75] - '0';
     return 0;
   }
-  *value = values[attribute];
+  *value = chips && attribute == 97 ? 101376 : values[attribute];
   return *value ? 0 : InvalidValue;
 }
 
@@ -173,6 +173,32 @@ CUresult cuGetErrorString(CUresult error, const char **text) {
   *text = "mock failure";
   return 0;
 }
+
+#ifdef CUDA_VERSION
+_Static_assert(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT == 16 &&
+                   CU_TENSOR_MAP_DATA_TYPE_UINT8 == 0 &&
+                   CU_TENSOR_MAP_DATA_TYPE_UINT16 == 1 &&
+                   CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 == 11,
+               "");
+
+CUresult cuTensorMapEncodeTiled(
+    CUtensorMap *map, CUtensorMapDataType type, cuuint32_t rank, void *start,
+    const cuuint64_t *lengths, const cuuint64_t *strides, const cuuint32_t *box,
+    const cuuint32_t *steps, CUtensorMapInterleave interleave,
+    CUtensorMapSwizzle swizzle, CUtensorMapL2promotion promotion,
+    CUtensorMapFloatOOBfill fill) {
+  int isWrong = (uintptr_t)map % 64 || (uintptr_t)start % 16 ||
+                swizzle != CU_TENSOR_MAP_SWIZZLE_128B;
+  LOG("map of type %d: %ld by %u", type, (long)lengths[0], box[0]);
+  for (unsigned axis = 1; axis < rank; ++axis) {
+    printf(", %ld by %u at %ld bytes", (long)lengths[axis], box[axis],
+           (long)strides[axis - 1]);
+    isWrong |= strides[axis - 1] % 16 || !lengths[axis] || box[axis] > 256;
+  }
+  printf("\n");
+  return isWrong ? InvalidValue : 0;
+}
+#endif
 #endif
 
 CUresult PICK(cuModuleLoadData, hipModuleLoadData)(CUmodule *module,
