@@ -53,6 +53,8 @@ class Call:
         self.numbers: dict[str, Any] = {}
         #: What the addresses of the call point into.
         self.kept: list[object] = []
+        #: The address and the bytes of each argument.
+        self.memory: list[tuple[int, int]] = []
         #: Each output that the kernel writes elsewhere, and that place.
         self.copies: list[tuple[Any, Any]] = []
 
@@ -72,7 +74,7 @@ class Call:
             tuple(item for item in self.numbers.items() if entry.arguments[item[0]].is_parameter), tuple(given.items()))
         self.numbers.update(integers)
 
-        memory = []
+        memory = self.memory
         for argument in entry.signature.arguments:
             if argument.shape is None:
                 memory.append(self._pass_scalar(argument))

@@ -20,6 +20,7 @@ from .errors import ArgumentError
 from .layouts import Solver
 from .library import Options, open_library
 from .linked import with_current_libraries
+from .repeats import Repeats
 from .signature import ITEM_SIZES, Signature, read_signature
 from .sources import Source, check_dtypes, make_source
 
@@ -105,11 +106,19 @@ class Kernel:
 
     def __init__(self, code: EntryPoint | Variants, options: Options | None = None) -> None:
         self._code, self._options = code, options or Options()
+        self._repeats = Repeats(self._options.stream)
 
     def __call__(self, /, **arguments: Any) -> dict[str, Any]:
         """Sizes follow from the arrays. An output that is passed is written in place, and others start as zeros."""
         values = {name: value for name, value in arguments.items() if value is not None}
-        return Call(self._choose(values), values, self._options).run()
+        key = self._repeats.identify(values)
+        if (repeat := self._repeats.find(key)) is not None:
+            return repeat.run(values)
+        call = Call(self._choose(values), values, self._options)
+        outputs = call.run()
+        if key is not None and outputs.keys() <= values.keys():
+            self._repeats.add(key, call)
+        return outputs
 
     def _choose(self, values: Mapping[str, Any]) -> EntryPoint:
         return self._code.choose(values) if isinstance(self._code, Variants) else self._code

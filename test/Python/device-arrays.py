@@ -9,6 +9,8 @@
 
 import ctypes
 import os
+import sys
+from types import SimpleNamespace
 
 import loopy_mlir as lm
 import numpy as np
@@ -76,6 +78,42 @@ say("refusals")
 # CHECK: launch mix_launch0 {{.*}} on stream 1
 # CHECK-NEXT: x[0] = 3, flag = -7, y[0] = 4
 # CHECK-NEXT: refusals
+
+
+class Tensor(Packed):
+    """What the package asks of a PyTorch tensor."""
+
+    is_cuda, is_nested, requires_grad, layout, dtype, shape = True, False, False, "strided", "float64", (1,)
+    is_conj = is_neg = staticmethod(bool)
+
+    def get_device(self):
+        return 1
+
+    def data_ptr(self):
+        return self.array.ctypes.data
+
+    def stride(self):
+        return self.array.strides
+
+
+current = SimpleNamespace(cuda_stream=0)
+sys.modules["torch"] = SimpleNamespace(Tensor=Tensor, strided="strided",
+                                       cuda=SimpleNamespace(current_stream=lambda _: current))
+other = np.array([5.0])
+for array, scale, current.cuda_stream in (x, 0.0, 0), (x, 0.0, 0), (x, -0.0, 0), (other, 0.0, 0), (x, 0.0, 64):
+    say("tensors")
+    mix(arg0=Tensor(array, (2, 1)), arg2=Tensor(y, (2, 1)), **scalars | {"arg3": scale})
+del sys.modules["torch"]
+# Only the second call is a repeat, which does not ask for the tensors again.
+# CHECK: tensors
+# CHECK-NEXT: ordered before
+# CHECK: tensors
+# CHECK-NEXT: launch mix_launch0
+# CHECK-NEXT: x[0] = 3, flag = -7, y[0] = 4, scale = 0,
+# CHECK: x[0] = 3, flag = -7, y[0] = 4, scale = -0,
+# CHECK: x[0] = 5
+# CHECK: tensors
+# CHECK-NEXT: ordered before
 
 for first, second, words in [
         (Interfaced(x), y, ["'arg0' is on the device, but 'arg2' is on the host"]),
