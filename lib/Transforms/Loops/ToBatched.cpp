@@ -37,17 +37,20 @@ sharedTemporaries(KernelOp kernel, bool isCountConstant) {
 
 /// Puts all instructions within a new iname, which has `count` or else `number`
 /// values.
-static InameOp addBatchLoop(KernelOp kernel, StringRef name, VariableOp count,
-                            int64_t number, ArrayRef<VariableOp> variables) {
+static FailureOr<InameOp> addBatchLoop(KernelOp kernel, StringRef name,
+                                       VariableOp count, int64_t number,
+                                       ArrayRef<VariableOp> variables) {
   Location loc = kernel.getLoc();
   OpBuilder builder(kernel.getContext());
   builder.setInsertionPointAfter(kernel.list<VariableOp>().back());
   InameOp batch = InameOp::create(builder, loc, name);
   KernelSets sets(kernel);
-  sets.createDomain(builder, loc, batch.getResult(),
-                    isl::le(sets.constant(0), sets.of(batch)) &
-                        isl::lt(sets.of(batch), !count ? sets.constant(number)
-                                                       : sets.of(count)));
+  if (!sets.createDomain(builder, loc, batch.getResult(),
+                         isl::le(sets.constant(0), sets.of(batch)) &
+                             isl::lt(sets.of(batch), !count
+                                                         ? sets.constant(number)
+                                                         : sets.of(count))))
+    return reportHardDomain(kernel, batch.getResult());
   for (InstructionOp instruction : kernel.getOps<InstructionOp>()) {
     SmallVector<Value> within = {batch};
     llvm::append_range(within, instruction.getWithin());
@@ -100,16 +103,16 @@ FailureOr<InameOp> toBatched(Transaction &edit, StringRef countText,
   else if (failed(names.claimName(name)))
     return failure();
 
-  InameOp batch;
+  FailureOr<InameOp> batch;
   auto add = [&] {
     auto builder = OpBuilder::atBlockBegin(kernel.getBody());
     if (!count && !isConstant)
       count = VariableOp::create(builder, kernel.getLoc(), countText,
                                  Role::Scalar, builder.getI32Type());
     batch = addBatchLoop(kernel, name, count, number, variables.getArrayRef());
-    if (isSequential)
-      batch.setTagAttr(Tag(TagKind::Ordered).get(edit.getContext()));
-    return success();
+    if (succeeded(batch) && isSequential)
+      batch->setTagAttr(Tag(TagKind::Ordered).get(edit.getContext()));
+    return LogicalResult(batch);
   };
   if (failed(edit.rewrite("to-batched", add)))
     return failure();
