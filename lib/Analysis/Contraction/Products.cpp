@@ -127,6 +127,12 @@ LogicalResult addSum(Contraction &contraction, const Fold &fold,
   auto inames =
       llvm::map_to_vector(terms, [](const Axis &axis) { return axis.iname; });
   for (auto [summand, isNegated] : summands) {
+    // A product that is widened for its sum is not rounded first.
+    if (auto wide = summand.getDefiningOp<arith::ExtFOp>();
+        wide && wide.getIn().getDefiningOp<arith::MulFOp>()) {
+      summand = wide.getIn();
+      contraction.hasExactProducts = false;
+    }
     Operand left = {Contraction::Rows, {}, isNegated, inames},
             right = {Contraction::Columns, {}, false, inames};
     for (Value factor : factorsOf(summand)) {

@@ -180,7 +180,7 @@ void TileStatements::recall(const Run &run, int64_t lane) {
     statements.values[LoadOp(load)] = {values[lane]};
 }
 
-Value TileStatements::narrow(Value value, Type type) {
+Value TileStatements::convertTo(Value value, Type type) {
   return convert(math.builder, math.loc, value, value.getType(), type);
 }
 
@@ -190,7 +190,8 @@ Value TileStatements::multiply(ArrayRef<Value> factors, Value product) {
       statements.lowerOp(op);
   for (Value factor : factors) {
     Value value = statements.valueOf(factor).re;
-    product = product ? math.mul(product, value) : value;
+    product = product ? math.mul(product, convertTo(value, product.getType()))
+                      : value;
   }
   return product;
 }
@@ -202,8 +203,8 @@ SmallVector<Value> TileStatements::evaluate(const Sweep &sweep,
     enter(run, lane, &sweep, &operand);
     recall(run, lane);
     Value value = multiply(operand.factors);
-    return narrow(operand.isNegated ? math.neg(value) : value,
-                  contraction.element);
+    return convertTo(operand.isNegated ? math.neg(value) : value,
+                     contraction.element);
   });
 }
 
@@ -226,8 +227,8 @@ void TileStatements::finish(const Run &run, ArrayRef<Value> sums) {
       VariableOp accumulator = sum.accumulator;
       recall(run, lane);
       statements.forwarded[accumulator] = {
-          multiply(sum.scales, narrow(elementOf(math, totals, lane),
-                                      accumulator.getValueType()))};
+          convertTo(multiply(sum.scales, elementOf(math, totals, lane)),
+                    accumulator.getValueType())};
     }
     for (InstructionOp instruction : contraction.epilogue) {
       if (!isUnconditional(instruction)) {

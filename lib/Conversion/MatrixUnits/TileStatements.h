@@ -72,7 +72,7 @@ private:
   void recall(const Run &run, int64_t lane);
   void read(LoadOp load, Run &run, const Sweep *sweep, const Operand *operand);
   Value multiply(ArrayRef<Value> factors, Value product = {});
-  Value narrow(Value value, Type type);
+  Value convertTo(Value value, Type type);
 
   Emitter &emitter;
   Arithmetic &math;

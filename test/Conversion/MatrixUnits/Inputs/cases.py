@@ -113,6 +113,8 @@ CASES = {case.name: case for case in [
     Case("update", "alpha: float64; a: float64[n, l + 2]; b: float64[l + 2, m]; c: float64[n, m]",
          "c[i, j] = c[i, j] / 2 + sum(k, alpha * a[i, k + 2] * b[k + 1, j])",
          lambda alpha, a, b, c: {"c": c / 2 + alpha * a[:, 2:] @ b[1:-1]}, tolerance=1e-14),
+    Case("half_sum", "s: float16[n]; a: float16[n, l]; b: float16[l, m]; c: float16[n, m]",
+         "c[i, j] = sum(k, s[i] * a[i, k] * b[k, j])", lambda s, a, b: {"c": s[:, None] * (a @ b)}, tolerance=1e-3),
     Case("layer", "x: bfloat16[n, l]; w: bfloat16[m, l]; bias: bfloat16[m]; y: float32[n, m]; z: float32[m, n]",
          "<> h = sum(k, max(float32(x[i, k]), 0) * float32(w[j, k])) + bias[j]; y[i, j] = tanh(h); z[j, i] = h + i",
          apply_layer),
