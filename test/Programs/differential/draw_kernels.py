@@ -5,6 +5,7 @@ from dataclasses import replace
 from model import Assignment, Barrier, Call, Expr, Kernel, Loop, Rule, Variable, binary, lit, name, promote
 
 DTYPES = 4 * ["float32", "int32"] + 2 * ["float64", "int64"] + ["int8", "uint8", "int16", "uint32", "complex64"]
+SUM_TYPES = {"int8": "int32", "int16": "int32", "uint8": "uint32"}
 
 
 def constant(length):
@@ -211,7 +212,7 @@ class KernelDrawer:
         operand = operand if kind == "sum" else real(operand)
         if kind == "product":
             operand = binary("-", binary("*", binary("%", Expr("cast", "int32", (operand,)), 2), 2), 1)
-        widened = {"int8": "int32", "int16": "int32", "uint8": "uint32"} if kind == "sum" else {}
+        widened = SUM_TYPES if kind == "sum" else {}
         return Expr("reduce", widened.get(operand.dtype, operand.dtype), (operand,), kind, loop)
 
     def value(self, loops):
@@ -271,8 +272,9 @@ class KernelDrawer:
             loop = Loop(self.fresh("i"), constant(self.random.choice([3, 4, 7])), joined=self.chance(0.5))
             kind, term = self.random.choice(["argmin", "argmax", "segmented_sum"]), real(self.leaf([*loops, loop]))
             other = name(loop.name) if kind[0] == "a" else binary("%", name(loop.name), 3)
-            first, key = self.new_temporary(loops, term.dtype), self.new_temporary(loops, "int32")
-            nodes = [self.assign(self.load(first, []), Expr("reduce", term.dtype, (term, other), kind, loop),
+            dtype = term.dtype if kind[0] == "a" else SUM_TYPES.get(term.dtype, term.dtype)
+            first, key = self.new_temporary(loops, dtype), self.new_temporary(loops, "int32")
+            nodes = [self.assign(self.load(first, []), Expr("reduce", dtype, (term, other), kind, loop),
                                  second=self.load(key, []))]
             self.ready.append(first)
         elif form == "array":
