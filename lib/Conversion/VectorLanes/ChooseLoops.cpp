@@ -14,7 +14,7 @@ namespace {
 
 /// What the lanes' private arrays may add to the stack of one function.
 constexpr int64_t maxStackBytes = 256 * 1024;
-constexpr int64_t maxLanes = 64;
+constexpr int64_t maxLanes = 64, longAxis = 256;
 /// The estimated gain that is worth it, and the one that ends the search.
 constexpr double leastSpeedup = 1.1, goodSpeedup = 3;
 
@@ -92,13 +92,15 @@ struct Survey {
   }
 
   /// A short inner loop waits for its own results, so it gets the lanes of
-  /// several registers.
+  /// several registers. So does a long axis, whose loads then precede the
+  /// stores: a load waits for an earlier store that overlaps it modulo the page
+  /// size.
   int64_t chooseWidth(const VectorUnit &unit) const {
     int64_t width = getLanes(unit);
     constexpr int64_t maxInterleavedWork = 128;
-    for (int64_t copies = 2; hasInnerLoop && !hasWhile && copies <= 4 &&
-                             copies * work <= maxInterleavedWork && trips &&
-                             *trips % (2 * width) == 0;
+    for (int64_t copies = 2; (hasInnerLoop || trips >= longAxis) && !hasWhile &&
+                             copies <= 4 && copies * work <= maxInterleavedWork &&
+                             trips && *trips % (2 * width) == 0;
          copies *= 2)
       width *= 2;
     return std::min<int64_t>(

@@ -92,6 +92,23 @@ void Widener::widenUniformIf(scf::IfOp choice) {
     values[source] = uniform ? Lanes{result} : Lanes::varying(result);
 }
 
+/// Whether `test` compares positions, as the guard at the edge of a tile does.
+static bool isEdge(Value test) {
+  if (auto both = test.getDefiningOp<AndIOp>())
+    return isEdge(both.getLhs()) && isEdge(both.getRhs());
+  auto comparison = test.getDefiningOp<CmpIOp>();
+  return comparison && comparison.getLhs().getType().isIndex() &&
+         comparison.getPredicate() != CmpIPredicate::eq;
+}
+
+/// Whether `op` is small enough to be built twice.
+static bool isSmall(Operation *op) {
+  int64_t left = 256;
+  return !op->walk([&](Operation *) -> WalkResult {
+              return success(--left > 0);
+            }).wasInterrupted();
+}
+
 void Widener::widenVaryingIf(scf::IfOp choice) {
   Value test = vectorOf(choice.getCondition());
   auto branch = [&](Block &block, Value lanes) {
@@ -118,6 +135,17 @@ void Widener::widenVaryingIf(scf::IfOp choice) {
   };
   bool hasElse = !choice.getElseRegion().empty();
   llvm::SaveAndRestore half(scalarWeight, scalarWeight * (hasElse ? 0.5 : 1));
+  // Masked loads are slow on some processors, which do not prefetch for them.
+  if (!mask && !hasElse && isEdge(choice.getCondition()) && isSmall(choice)) {
+    choose(
+        vector::ReductionOp::create(b, vector::CombiningKind::AND, test),
+        [&] {
+          widenBlock(*choice.thenBlock());
+          return SmallVector<Value>();
+        },
+        [&] { return branch(*choice.thenBlock(), test); });
+    return;
+  }
   SmallVector<Value> yes = branch(*choice.thenBlock(), test);
   if (!hasElse)
     return;
@@ -163,15 +191,13 @@ SmallVector<Value> Widener::copyLoop(scf::ForOp inner, Value begin, Value end,
 
 /// Whether `loop` may be built twice, and be divided at any iteration.
 static bool isDivisible(scf::ForOp loop) {
-  int64_t left = 256;
   // The blocks of a sum hold the loop of its terms.
   bool isOfBlocks = getConstantIntValue(loop.getStep()) > 1;
   int64_t loopsLeft = isOfBlocks;
-  return (isOfBlocks || isOneInteger(loop.getStep())) &&
+  return (isOfBlocks || isOneInteger(loop.getStep())) && isSmall(loop) &&
          !loop.getBody()
               ->walk([&](Operation *op) -> WalkResult {
-                return success(--left > 0 &&
-                               (!isa<scf::ForOp>(op) || --loopsLeft >= 0));
+                return success(!isa<scf::ForOp>(op) || --loopsLeft >= 0);
               })
               .wasInterrupted();
 }
