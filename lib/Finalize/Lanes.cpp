@@ -36,6 +36,14 @@ LogicalResult privatizeLanes(KernelOp kernel) {
   if (llvm::none_of(kernel.getOps<InameOp>(),
                     [](InameOp op) { return op.isLane(); }))
     return success();
+  // A domain that nothing runs over must not keep its bound a scalar.
+  KernelSets sets(kernel);
+  SmallVector<Value> ragged;
+  for (InameOp iname : kernel.getOps<InameOp>())
+    if (!sets.dataParameters(iname.getResult()).empty())
+      ragged.push_back(iname);
+  if (failed(eraseUnusedInames(sets, ragged)))
+    return failure();
   Execution execution(kernel);
   SmallVector<std::pair<VariableOp, Value>> wanted;
   for (auto &[storage, list] : execution.getStorages()) {
@@ -43,10 +51,9 @@ LogicalResult privatizeLanes(KernelOp kernel) {
     if (variable.getEffectiveSpace() == AddressSpace::Private)
       for (Value lane :
            execution.copiesOf(variable, AddressSpace::Private).inames)
-        wanted.emplace_back(variable, lane);
+        if (asIname(lane).isLane())
+          wanted.emplace_back(variable, lane);
   }
-  for (Value lane : execution.getUnrolledLanes())
-    asIname(lane).setTagAttr(tagWithoutLanes(asIname(lane)));
 
   // The last axis added is the slowest, and a vector's lanes should be
   // adjacent.
@@ -57,6 +64,8 @@ LogicalResult privatizeLanes(KernelOp kernel) {
   for (auto [variable, lane] : wanted)
     if (failed(addLaneAxis(execution.getSets(), variable, lane)))
       return failure();
+  for (Value lane : execution.getUnrolledLanes())
+    asIname(lane).setTagAttr(tagWithoutLanes(asIname(lane)));
   return success();
 }
 
