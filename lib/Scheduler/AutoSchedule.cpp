@@ -11,6 +11,9 @@
 
 namespace mlir::loopy {
 
+/// Each step copies and proves the whole kernel, so a larger one gets the fewest.
+static constexpr int64_t maxOperations = 30000;
+
 static bool hasGrid(KernelOp kernel) {
   return llvm::any_of(kernel.getOps<InameOp>(), [](InameOp iname) {
     return (iname.isGroup() || iname.hasTag(TagKind::Local)) &&
@@ -36,12 +39,13 @@ Schedule autoSchedule(Transaction &edit, const Scheduling &how) {
         findScans(script);
         inlineProducers(script);
         fuseNests(script);
+        claimScatters(script);
       }
       return formLaunches(script, effort) && succeeded(checkKernel(kernel));
     });
   };
   // A kernel that is wrong as written gets its own error when it is lowered.
-  if (attempt(Effort::Full, true) || attempt(Effort::Plain, true) ||
+  if ((countOperations(kernel) <= maxOperations && attempt(Effort::Full, true)) || attempt(Effort::Plain, true) ||
       attempt(Effort::Plain, false))
     for (const auto &[loc, text] : script.remarks)
       emitRemark(loc) << text;

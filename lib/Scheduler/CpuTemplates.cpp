@@ -2,6 +2,7 @@
 
 #include "Stages.h"
 #include "Tiling.h"
+#include "llvm/Support/FormatVariadic.h"
 
 namespace mlir::loopy {
 
@@ -21,6 +22,20 @@ static void unrollShort(Tiling &tiling, const Nest &nest) {
       tiling.tag(loop.name, "unr");
 }
 
+/// Lanes that start in different rounds would not read adjacent elements.
+static Loop startAtZero(Script &script, Loop loop) {
+  std::string name = script.freshName(loop.name + "_shifted");
+  if (loop.first &&
+      script.run(
+          "map-domain",
+          {{"transform-map", llvm::formatv("{{[{0}] -> [{1}]: {1} + {2} = {0}}",
+                                           loop.name, name, loop.first)
+                                 .str()}},
+          "The lanes start together."))
+    loop.name = name;
+  return loop;
+}
+
 /// Threads take rows, and the lanes run along each.
 static bool mapRows(Script &script, const Nest &nest) {
   SmallVector<const Loop *> grid = nest.getGridLoops(),
@@ -35,9 +50,9 @@ static bool mapRows(Script &script, const Nest &nest) {
   Names outside;
   if (hasLanes) {
     int64_t lanes =
-        powerOfTwo(inner[0]->length / 4, 8, countLanes(script, nest));
+        powerOfTwo(inner[0]->length / 16, 8, countLanes(script, nest));
     for (const Loop *loop : inner)
-      tiling.cut(*loop, {{lanes, "l.0"}});
+      tiling.cut(startAtZero(script, *loop), {{lanes, "l.0"}});
     for (auto [position, id] : llvm::enumerate(nest.ids))
       if (llvm::none_of(inner, [&, position = position](const Loop *loop) {
             return loop->users[position];
@@ -57,9 +72,7 @@ static bool mapRows(Script &script, const Nest &nest) {
 static bool mapColumns(Script &script, const Nest &nest, const Loop &terms) {
   SmallVector<const Loop *> grid = nest.getGridLoops();
   const Loop &x = *grid[0];
-  bool streams = llvm::any_of(nest.traffic, [&](const Traffic &entry) {
-    return entry.uses(&terms) && entry.uses(&x);
-  });
+  bool streams = !nest.isAllPairs(&terms);
   Tiling tiling(script, "Vector lanes take neighbouring results along '" +
                             x.name + "'.");
   tiling.spread(
@@ -86,15 +99,15 @@ static bool mapPoints(Script &script, const Nest &nest) {
     });
   };
   bool isTurned = llvm::any_of(grid, isCrossed);
-  int64_t run = isTurned ? script.choose("turned_run", {64, 32, 128})
-                         : script.choose("run", {1024, 256});
+  int64_t run = isTurned ? script.choose("turned_run", {32, 16, 64})
+                         : script.choose("run", {256, 1024});
   Tiling tiling(script, "Vector lanes take neighbouring elements along '" +
                             x.name + "', and threads take blocks.");
   tiling.spread(x, {{run, "l.0"}});
   Names order;
   for (const Loop *loop : llvm::drop_begin(grid)) {
     int64_t block = isCrossed(loop)
-                        ? script.choose("turned_block", {32, 16, 64})
+                        ? script.choose("turned_block", {64, 16, 32})
                     : grid.size() > 2 && overlaps(loop)
                         ? script.choose("stencil_block", {16, 8, 32})
                         : 1;

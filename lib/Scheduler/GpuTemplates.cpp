@@ -259,15 +259,6 @@ static bool mapRows(Script &script, const Nest &nest) {
   return finishWithLanes(script, tiling, nest, inner);
 }
 
-/// Whether the long loops of `nest` stream no array that is as large as its
-/// work.
-static bool isAllPairs(const Nest &nest, const Loop *terms) {
-  const Loop *x = nest.getGridLoops()[0];
-  return llvm::none_of(nest.traffic, [&](const Traffic &entry) {
-    return entry.uses(terms) && entry.uses(x);
-  });
-}
-
 /// Work-items take neighbouring results, and several of them the terms of each.
 static bool mapColumns(Script &script, const Nest &nest) {
   SmallVector<const Loop *> grid = nest.getGridLoops(),
@@ -276,7 +267,7 @@ static bool mapColumns(Script &script, const Nest &nest) {
       nest.operations > heavyBody)
     return false;
   const Loop &x = *grid[0];
-  if (isAllPairs(nest, inner[0])) {
+  if (nest.isAllPairs(inner[0])) {
     Tiling tiling(script, "Each work-item takes several values of '" + x.name +
                               "', which share what they read along '" +
                               inner[0]->name + "'.");
@@ -336,12 +327,11 @@ bool mapPlainly(Script &script, const Nest &nest) {
     return false;
   const Loop &loop = **llvm::max_element(
       grid, [](const Loop *a, const Loop *b) { return a->length < b->length; });
-  Tiling tiling(script,
-                "The iterations of '" + loop.name + "' are independent.");
-  tiling.spread(loop,
-                {{script.machine.isGpu ? script.choose("group", {128}) : 1,
-                  script.machine.isGpu ? "l.0" : ""}});
-  return tiling.finish();
+  std::string reason = "The iterations of '" + loop.name + "' are independent.";
+  if (!script.machine.isGpu)
+    return script.run("tag-inames", {{"tags", loop.name + ":g.0"}}, reason);
+  return script.run("split-iname", {{"iname", loop.name}, {"inner-length", script.choose("heavy_group", {64, 32, 128})},
+                                    {"outer-tag", "g.0"}, {"inner-tag", "l.0"}}, reason);
 }
 
 } // namespace mlir::loopy

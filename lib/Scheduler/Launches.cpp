@@ -26,6 +26,9 @@ public:
 private:
   struct Launch : Portion {
     bool isParallel;
+    /// Whether it holds the parts of a reduction, which are no rows of a
+    /// product.
+    bool isStage = false;
   };
 
   bool plan(const Nest &nest, Origin origin);
@@ -134,6 +137,16 @@ bool Launcher::shareOut(const Nest &nest, const Sharing &sharing) {
                     reason))
       return false;
   }
+  if (sharing.most && !loop.isAtMost(sharing.most * sharing.length)) {
+    std::string all =
+        std::exchange(part, script.freshName(loop.name + "_turn"));
+    if (!script.run("split-iname",
+                    {{"iname", all},
+                     {"inner-length", sharing.most},
+                     {"inner-iname", part}},
+                    reason))
+      return false;
+  }
   Names common, axes = {part};
   for (const Loop &each : nest.loops)
     if (each.isCommon)
@@ -225,7 +238,7 @@ bool Launcher::plan(const Nest &nest, Origin origin) {
         sharing.loop && attempt([&] { return shareOut(nest, sharing); }))
       return true;
   }
-  launches.push_back({nest, true});
+  launches.push_back({nest, true, origin.isStage});
   return true;
 }
 
@@ -322,17 +335,19 @@ bool Launcher::apply() {
     return true;
   if (!placeTemporaries())
     return false;
-  SmallVector<std::unique_ptr<Nest>> nests;
+  SmallVector<std::pair<std::unique_ptr<Nest>, bool>> nests;
   for (const Launch &launch : launches)
     if (launch.isParallel)
-      nests.push_back(std::make_unique<Nest>(script, launch));
+      nests.emplace_back(std::make_unique<Nest>(script, launch),
+                         launch.isStage);
   if (!addBarriers())
     return false;
-  for (const std::unique_ptr<Nest> &nest : nests)
+  for (const auto &entry : nests)
     for (auto *map : {mapScan, mapAtomics, mapToMatrixUnits, mapProduct,
                       script.machine.isGpu ? mapToGpu : mapToCpu, mapPlainly})
       if ((effort == Effort::Full || map == mapPlainly) &&
-          script.attempt([&] { return map(script, *nest); }))
+          (!entry.second || (map != mapProduct && map != mapToMatrixUnits)) &&
+          script.attempt([&] { return map(script, *entry.first); }))
         break;
   return true;
 }

@@ -11,8 +11,6 @@
 
 namespace mlir::loopy {
 
-/// The length that is assumed for a loop that data bounds.
-static constexpr double raggedLoop = 32;
 /// A loop this short, such as one over three coordinates, is no direction.
 static constexpr double tinyLoop = 4;
 /// The largest stride at which neighbours still share their cache lines.
@@ -72,6 +70,7 @@ static void measure(Script &script, KernelSets &sets, Loop &loop, Value iname,
           : constantSpan(sets, points & hintedSizes(script, sets), iname);
   if (!length || *length < 1)
     length = loop.bound;
+  loop.first = isl::toInteger(leastValue(sets, points, iname)).value_or(0);
   loop.isKnown = length.has_value();
   loop.length = length          ? double(std::max<int64_t>(*length, 1))
                 : loop.isRagged ? raggedLoop
@@ -224,6 +223,8 @@ Nest::Nest(Script &script, const Portion &portion) : Portion(portion) {
       instances *= loop.users[position] ? loop.length : 1;
     operations += own;
     work += instances * double(own + 1);
+    for (Loop &loop : loops)
+      loop.work += loop.users[position] ? instances * double(own + 1) : 0;
     written.insert_range(writtenVariables(instruction));
     if (!loops.empty())
       addTraffic(survey.flow.getSets(), instruction);
@@ -293,11 +294,16 @@ SmallVector<const Loop *> Nest::getInnerLanes(double leastLength) const {
     return std::pair(a->weight, a->length) > std::pair(b->weight, b->length);
   });
   llvm::SmallBitVector covered(ids.size());
+  double shared = 0;
   for (const Loop *loop : candidates)
     if (!covered.anyCommon(loop->users)) {
       covered |= loop->users;
       lanes.push_back(loop);
+      shared += loop->work;
     }
+  // Each lane repeats what is outside the lanes.
+  if (shared < work / 2)
+    lanes.clear();
   return lanes;
 }
 
@@ -320,6 +326,13 @@ bool Nest::runsAlongRows() const {
       inner += bytes;
   }
   return inner > outer;
+}
+
+bool Nest::isAllPairs(const Loop *terms) const {
+  const Loop *targets = getGridLoops()[0];
+  return llvm::none_of(traffic, [&](const Traffic &entry) {
+    return entry.uses(terms) && entry.uses(targets);
+  });
 }
 
 int64_t Nest::getElementBytes() const {

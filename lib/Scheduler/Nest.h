@@ -12,6 +12,8 @@ namespace mlir::loopy {
 
 /// The length that is assumed for a loop that nothing bounds.
 constexpr double longLoop = 4096;
+/// The same for a loop that data bounds.
+constexpr double raggedLoop = 32;
 
 struct Loop {
   std::string name;
@@ -31,8 +33,12 @@ struct Loop {
   bool isRagged = false;
   /// The bytes of the accesses that are contiguous along it.
   double weight = 0;
+  /// The operations in all instances of its users.
+  double work = 0;
   /// The instructions that run over it, by their position in the nest.
   llvm::SmallBitVector users;
+  /// Its least value, if that is a constant, and else 0.
+  int64_t first = 0;
   /// The dependence that it carries, if any.
   std::string obstacle;
 
@@ -79,6 +85,8 @@ public:
   SmallVector<const Loop *> getInnerLanes(double leastLength) const;
   /// Whether the largest array that it streams is contiguous along such a loop.
   bool runsAlongRows() const;
+  /// Whether no array varies along both `terms` and the first loop of the grid.
+  bool isAllPairs(const Loop *terms) const;
   /// The size of the largest element that it streams.
   int64_t getElementBytes() const;
 

@@ -22,12 +22,23 @@ static bool isOneReduction(const Nest &nest, const Loop *loop) {
 
 Cases findCases(Script &script, const Nest &nest) {
   const Loop *loop = findLongLoop(nest);
-  if (!loop || loop->isKnown || nest.getGridLoops().empty() ||
+  if (!loop || nest.getGridLoops().empty() ||
       !script.choose("versions", {1, 0}))
     return {};
   bool canShare = isOneReduction(nest, loop);
   if (!script.machine.isGpu)
-    return nest.runsAlongRows() ? Cases{loop, {16}} : Cases();
+    return nest.runsAlongRows() && !loop->isKnown ? Cases{loop, {16, 256}}
+                                                  : Cases();
+  // The parts of all pairs would outgrow the operands, so only few targets
+  // share.
+  if (const Loop *targets = nest.getGridLoops()[0];
+      !nest.runsAlongRows() && nest.isAllPairs(loop))
+    return canShare && !targets->bound &&
+                   (!targets->isKnown || targets->length <= 131072)
+               ? Cases{targets, {131072}}
+               : Cases();
+  if (loop->isKnown)
+    return {};
   if (!nest.runsAlongRows())
     return {loop, {32}};
   return canShare ? Cases{loop, {64, 1024, 65536}} : Cases{loop, {64, 1024}};
@@ -52,18 +63,17 @@ Sharing findSharing(Script &script, const Nest &nest) {
     if (other.isReduced && other.isParallel && &other != loop &&
         other.users == loop->users && other.length >= 64 && !other.isRagged)
       return {&other, isRow ? 1 : 16};
-  int64_t length = 0;
+  int64_t length = 0, most = 0;
   if (isRow)
     length =
         machine.isGpu ? script.choose("row_part", {16384, 8192, 32768}) : 65536;
-  else if (llvm::any_of(nest.traffic, [&](const Traffic &entry) {
-             return entry.uses(loop) && entry.uses(grid[0]);
-           }))
+  else if (!nest.isAllPairs(loop))
     length =
         machine.isGpu ? script.choose("column_part", {2048, 512, 1024}) : 512;
   else if (machine.isGpu &&
-           (!loop->isKnown || loop->length * nest.getWidth() < 1e11))
-    length = script.choose("pair_part", {512, 1024, 2048});
+           llvm::all_of(grid, [](const Loop *each) { return each->bound; }))
+    std::tie(length, most) =
+        std::pair(script.choose("pair_part", {512, 1024, 2048}), 128);
   bool isShort =
       loop->isKnown &&
       loop->length <= double((isRow && !grid.empty() ? 4 : 1) * length);
@@ -71,7 +81,7 @@ Sharing findSharing(Script &script, const Nest &nest) {
   // cores.
   return !length || isShort || (isRow && !machine.isGpu && !isWidthKnown)
              ? Sharing()
-             : Sharing{loop, length};
+             : Sharing{loop, length, most};
 }
 
 } // namespace mlir::loopy

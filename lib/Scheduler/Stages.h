@@ -20,6 +20,8 @@ void findScans(Script &script);
 /// reductions.
 void inlineProducers(Script &script);
 
+/// Frees the loops in which only scattered stores may meet.
+void claimScatters(Script &script);
 /// Joins nests that run over the same data.
 void fuseNests(Script &script);
 
@@ -41,6 +43,8 @@ Cases findCases(Script &script, const Nest &nest);
 struct Sharing {
   const Loop *loop = nullptr;
   int64_t length = 0;
+  /// If set, there are at most so many parts, which take such lengths in turn.
+  int64_t most = 0;
 };
 Sharing findSharing(Script &script, const Nest &nest);
 

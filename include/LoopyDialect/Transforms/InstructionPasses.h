@@ -38,6 +38,9 @@ addInamesForUnusedHwAxes(KernelOp kernel,
 /// Lets instructions leave hardware axes unused.
 LogicalResult markPartial(KernelOp kernel, const MarkPartialOptions &options);
 
+/// Lets a loop of scattered stores run in parallel.
+LogicalResult claimStores(KernelOp kernel, const ClaimStoresOptions &options);
+
 } // namespace mlir::loopy
 
 #endif

@@ -111,3 +111,17 @@ def MarkPartial : Loopy_Transformation<"mark-partial", [within]> {
     instruction runs once for each copy of what it writes.
   }];
 }
+
+def ClaimStores : Loopy_Transformation<"claim-stores", [
+  Text<"varName", "var-name", "The array whose elements data chooses">,
+  Text<"iname", "iname", "The outermost loop around its stores">
+]> {
+  let summary = "Let a loop of scattered stores run in parallel, with the last still winning";
+  let description = [{
+    A copy of the loop, with only what computes the subscripts, notes in
+    `VAR_claims` the last iteration that stores to each element. Then only that
+    iteration stores, so the loop can get a hardware tag once a global barrier
+    stands between the two. The loop must not read the array, and one iteration
+    must not store to an element twice.
+  }];
+}

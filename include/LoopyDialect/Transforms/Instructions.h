@@ -55,6 +55,8 @@ LogicalResult addInamesForUnusedHwAxes(Transaction &edit,
 
 LogicalResult markPartial(Transaction &edit, Instructions instructions);
 
+LogicalResult claimStores(Transaction &edit, VariableOp array, Value iname);
+
 } // namespace mlir::loopy
 
 #endif
