@@ -38,4 +38,21 @@ refuses(kernel(ROWS, "y[i + 1] = y[i + 1] + a[i, j] {id=add, if=a[i, j] > i}"), 
         says="a condition may guard the subscripts")
 refuses(PREFIX.replace("y[i - 1]", "1"), "--update-to-reduction=insn-match=add inames=i",
         says="its target varies in those loops")
+
+# Of stores that meet, the last wins, also in parallel.
+SCATTER = "domain {[i, j]: 0 <= i < n and 0 <= j < 4}; arg p, x: int32[n]; arg y: int32[m, 4]"
+CLAIM = "--claim-stores=var-name=y iname=i"
+for body in ("y[p[i], j] = x[i] + j {if=x[i] > 1}", "for i; <> row = p[i] % m; y[row, 1] = sum(j, x[i] * j); end"):
+    keeps(kernel(SCATTER, body), "--auto-schedule=target=vulkan", has=["%y_claims", "%i_lane"], n=300, m=7)
+keeps(kernel("domain {[i]: 0 <= i < n}; domain {[k]: first <= k < first + 3}; arg p: int32[n]; arg y: int32[m + 3]",
+             "for i; <> first = p[i] % m; y[k] = i; end"), "--auto-schedule=target=vulkan", has=["%y_claims"], n=90, m=9)
+refuses(kernel(SCATTER, "y[p[i], j] = y[0, 0]"), CLAIM, says="reads the array")
+refuses(kernel(SCATTER, "y[p[i], j // 2] = j"), CLAIM, says="one iteration may store to an element twice")
+refuses(kernel(SCATTER, "z[i] = 1"), CLAIM, says="there are none")
+refuses(kernel(SCATTER.replace("[m, 4]", "[?]"), "y[p[i]] = 1"), CLAIM, says="a global array of a known shape")
+refuses(kernel(SCATTER, "for j; for i; y[p[i], j] = 1; end; end"), "--tag-inames=tags=j:l.0", CLAIM,
+        says="the loop must be outermost, and hold no barrier and no parallel loop")
+refuses(kernel(SCATTER, "y[p[i], 0], y[p[i], 1] = argmax(j, x[i] * j, j)"), CLAIM, says="no plain store of one element")
+refuses(kernel(SCATTER, "for i; p[i] = 0 {id=set}; y[p[i], 0] = 1 {dep=set}; end"), CLAIM,
+        says="'p' decides where they go, and is no temporary of the loop alone")
 finish()

@@ -2,6 +2,7 @@
 
 #include "Exporter.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
+#include "LoopyDialect/Analysis/Execution.h"
 #include "LoopyDialect/Dialect/Reductions.h"
 #include "LoopyDialect/Polyhedral/Isl.h"
 
@@ -168,7 +169,9 @@ static void printVariable(VariableOp variable,
   SmallVector<std::string> attributes;
   if (role == Role::Output || role == Role::InOut)
     attributes.push_back(role == Role::InOut ? "input, output" : "output");
-  if (std::optional<AddressSpace> space = variable.getSpace())
+  if (auto meant = variable->getAttrOfType<StringAttr>(meantSpaceMark))
+    attributes.push_back("space=" + meant.str());
+  else if (std::optional<AddressSpace> space = variable.getSpace())
     attributes.push_back("space=" + stringifyAddressSpace(*space).str());
   if (std::optional<StringRef> storage = variable.getBaseStorage())
     attributes.push_back("base_storage=" + toName(*storage));

@@ -42,7 +42,7 @@ static FailureOr<LibraryParts> buildParts(ModuleOp module, Signatures kernels,
 static FailureOr<std::string> compileReference(const LibraryOptions &options,
                                                ModuleOp scheduled,
                                                Signatures &kernels) {
-  FailureOr<Reference> reference =
+  FailureOr<ReferenceModule> reference =
       buildReference(options.history->getStages(), scheduled, kernels);
   if (failed(reference))
     return failure();

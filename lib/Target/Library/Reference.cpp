@@ -184,7 +184,7 @@ static std::string dropTags(KernelOp kernel) {
 
 /// Gives `reference` the signatures that stand in for `scheduled`, or else says
 /// why there are none.
-static std::string matchKernels(Reference &reference,
+static std::string matchKernels(ReferenceModule &reference,
                                 const History::Stage &stage,
                                 const Signatures &scheduled) {
   ModuleOp module = *reference.lowered;
@@ -227,12 +227,12 @@ static std::string lowerAlone(ModuleOp module, bool keepsTags) {
   return succeeded(lowerToSCF(module)) ? "" : reason;
 }
 
-FailureOr<Reference> buildReference(ArrayRef<History::Stage> stages,
+FailureOr<ReferenceModule> buildReference(ArrayRef<History::Stage> stages,
                                     ModuleOp scheduled,
                                     Signatures &signatures) {
   std::string reason;
   for (const History::Stage &stage : stages) {
-    Reference reference = {stage.module.get().clone(), {}};
+    ReferenceModule reference = {stage.module.get().clone(), {}};
     addKernelsWithWideSums(*reference.lowered);
     if (std::string why = matchKernels(reference, stage, signatures);
         !why.empty()) {
@@ -253,7 +253,7 @@ FailureOr<Reference> buildReference(ArrayRef<History::Stage> stages,
         signature.parts = stage.getParts(signature.name);
     return reference;
   }
-  Reference reference = {scheduled.clone(), signatures};
+  ReferenceModule reference = {scheduled.clone(), signatures};
   for (Signature &signature : reference.signatures)
     signature.note = reason;
   // The kernel's own lowering repeats any warning.

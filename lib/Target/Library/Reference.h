@@ -9,7 +9,7 @@
 
 namespace mlir::loopy {
 
-struct Reference {
+struct ReferenceModule {
   OwningOpRef<ModuleOp> lowered;
   Signatures signatures;
 };
@@ -17,7 +17,7 @@ struct Reference {
 /// Lowers the earliest of `stages` that can stand in for the kernels of
 /// `scheduled`, or else those themselves. Unless that is the module as written,
 /// its signatures say why. A fused kernel in `signatures` gets its parts.
-FailureOr<Reference> buildReference(ArrayRef<History::Stage> stages,
+FailureOr<ReferenceModule> buildReference(ArrayRef<History::Stage> stages,
                                     ModuleOp scheduled, Signatures &signatures);
 
 } // namespace mlir::loopy
