@@ -41,7 +41,8 @@ Cases findCases(Script &script, const Nest &nest) {
     return {};
   if (!nest.runsAlongRows())
     return {loop, {32}};
-  return canShare ? Cases{loop, {64, 1024, 65536}} : Cases{loop, {64, 1024}};
+  return canShare ? Cases{loop, {64, 1024, 65536}}
+                  : Cases{loop, {64, 1024, 2 * int64_t(longLoop)}};
 }
 
 Sharing findSharing(Script &script, const Nest &nest) {

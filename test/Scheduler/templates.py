@@ -42,7 +42,7 @@ for target in (GPU, CPU):
 
 keeps(PREFIX.replace("+ y[i - 1]", "// (1 + y[i - 1] * y[i - 1])"), GPU, lacks=["g.0"],
       says="remark: the loop 'i' runs in sequence: ")
-keeps(kernel("domain {[i]: 0 <= i < n}; arg at: int32; arg y: int32[m]", "y[at[i]] = y[0] + i"), GPU, lacks=["g.0"],
+keeps(kernel("domain {[i]: 0 <= i < n}; arg at: int32; arg y: int32[9]", "y[at[i]] = y[0] + i"), GPU, lacks=["g.0"],
       says="the loop 'i' runs in sequence")
 keeps(SCALE, "--tag-inames=tags=i:g.0", GPU, lacks=["i_outer"])
 keeps(SCALE, "--split-iname", has=["%i_lane = loopy.iname l.0"], n=5)
