@@ -11,7 +11,8 @@
 
 namespace mlir::loopy {
 
-/// Each step copies and proves the whole kernel, so a larger one gets the fewest.
+/// Each step copies and proves the whole kernel, so a larger one gets the
+/// fewest.
 static constexpr int64_t maxOperations = 30000;
 
 static bool hasGrid(KernelOp kernel) {
@@ -45,8 +46,9 @@ Schedule autoSchedule(Transaction &edit, const Scheduling &how) {
     });
   };
   // A kernel that is wrong as written gets its own error when it is lowered.
-  if ((countOperations(kernel) <= maxOperations && attempt(Effort::Full, true)) || attempt(Effort::Plain, true) ||
-      attempt(Effort::Plain, false))
+  if ((countOperations(kernel) <= maxOperations &&
+       attempt(Effort::Full, true)) ||
+      attempt(Effort::Plain, true) || attempt(Effort::Plain, false))
     for (const auto &[loc, text] : script.remarks)
       emitRemark(loc) << text;
   return std::move(script.schedule);

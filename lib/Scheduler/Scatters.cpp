@@ -1,23 +1,27 @@
 // Frees the loops in which only stores to elements from data may meet.
 
-#include "Stages.h"
 #include "LoopyDialect/Analysis/LoopSurvey.h"
-#include "llvm/ADT/StringSet.h"
 #include "LoopyDialect/Transforms/Inames.h"
+#include "Stages.h"
+#include "llvm/ADT/StringSet.h"
 
 namespace mlir::loopy {
 
 /// On a CPU, the atomic update of a claim costs about so many operations.
 static constexpr int64_t claimCost = 64;
 
-/// The array of the stores that may meet in `name`; empty if something else is in the way, and nothing if nothing is.
+/// The array of the stores that may meet in `name`; empty if something else is
+/// in the way, and nothing if nothing is.
 static std::optional<std::string> findScatter(Script &script, StringRef name) {
   LoopSurvey &survey = script.getSurvey();
-  std::optional<Dependence> carried = survey.findCarried(survey.names.findIname(name), {});
+  std::optional<Dependence> carried =
+      survey.findCarried(survey.names.findIname(name), {});
   if (!carried)
     return std::nullopt;
-  return carried->first.isWrite && carried->second.isWrite && !carried->pairs.isExact
-             ? carried->first.variable.getName().str() : "";
+  return carried->first.isWrite && carried->second.isWrite &&
+                 !carried->pairs.isExact
+             ? carried->first.variable.getName().str()
+             : "";
 }
 
 void claimScatters(Script &script) {
@@ -32,21 +36,31 @@ void claimScatters(Script &script) {
     if (nest.empty())
       continue;
     Tally &tally = loops[nameOf(nest[0]).str()];
-    bool isRagged = !sets.dataParameters(loopsOf(instruction).getArrayRef()).empty();
-    tally.operations += countOperations(instruction) * (isRagged ? int64_t(raggedLoop) : 1);
+    bool isRagged =
+        !sets.dataParameters(loopsOf(instruction).getArrayRef()).empty();
+    tally.operations +=
+        countOperations(instruction) * (isRagged ? int64_t(raggedLoop) : 1);
     for (StoreOp store : instruction.getBody()->getOps<StoreOp>())
-      tally.scatters += !store.getAtomic() && !store.getIndices().empty() &&
-                        store.getVariableOp().getEffectiveSpace() == AddressSpace::Global &&
-                        (isRagged || !llvm::all_of(store.getIndices(), [&](Value index) { return bool(sets.affine(index)); }));
+      tally.scatters +=
+          !store.getAtomic() && !store.getIndices().empty() &&
+          store.getVariableOp().getEffectiveSpace() == AddressSpace::Global &&
+          (isRagged || !llvm::all_of(store.getIndices(), [&](Value index) {
+             return bool(sets.affine(index));
+           }));
   }
   for (const auto &loop : loops)
-    if (auto [operations, scatters] = loop.second; scatters && (script.machine.isGpu || operations >= claimCost * scatters))
+    if (auto [operations, scatters] = loop.second;
+        scatters &&
+        (script.machine.isGpu || operations >= claimCost * scatters))
       script.attempt([&] {
         llvm::StringSet<> claimed;
-        while (std::optional<std::string> array = findScatter(script, loop.first))
+        while (std::optional<std::string> array =
+                   findScatter(script, loop.first))
           if (array->empty() || !claimed.insert(*array).second ||
-              !script.run("claim-stores", {{"var-name", *array}, {"iname", loop.first}},
-                          "Data chooses where these stores go, so the last one claims each element first."))
+              !script.run("claim-stores",
+                          {{"var-name", *array}, {"iname", loop.first}},
+                          "Data chooses where these stores go, so the last one "
+                          "claims each element first."))
             return false;
         return true;
       });

@@ -98,9 +98,10 @@ struct Survey {
   int64_t chooseWidth(const VectorUnit &unit) const {
     int64_t width = getLanes(unit);
     constexpr int64_t maxInterleavedWork = 128;
-    for (int64_t copies = 2; (hasInnerLoop || trips >= longAxis) && !hasWhile &&
-                             copies <= 4 && copies * work <= maxInterleavedWork &&
-                             trips && *trips % (2 * width) == 0;
+    for (int64_t copies = 2;
+         (hasInnerLoop || trips >= longAxis) && !hasWhile && copies <= 4 &&
+         copies * work <= maxInterleavedWork && trips &&
+         *trips % (2 * width) == 0;
          copies *= 2)
       width *= 2;
     return std::min<int64_t>(

@@ -258,9 +258,11 @@ void BodyPrinter::print() {
 static LogicalResult printKernel(KernelOp kernel, raw_ostream &output) {
   // The text would be taken for what the kernel means.
   for (VariableOp variable : kernel.getOps<VariableOp>())
-    if (auto meant = variable->getAttrOfType<StringAttr>(meantSpaceMark); meant && variable.getSpace())
-      return emitError(variable.getLoc()) << "cannot export this schedule: it keeps the result only if '"
-                                          << variable.getName() << "' is " << meant.getValue();
+    if (auto meant = variable->getAttrOfType<StringAttr>(meantSpaceMark);
+        meant && variable.getSpace())
+      return emitError(variable.getLoc())
+             << "cannot export this schedule: it keeps the result only if '"
+             << variable.getName() << "' is " << meant.getValue();
   ExpressionPrinter expressions(kernel);
   std::string body;
   llvm::raw_string_ostream statements(body);

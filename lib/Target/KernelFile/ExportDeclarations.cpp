@@ -1,8 +1,8 @@
 // Writes the declarations of a kernel.
 
 #include "Exporter.h"
-#include "LoopyDialect/Dialect/Dtypes.h"
 #include "LoopyDialect/Analysis/Execution.h"
+#include "LoopyDialect/Dialect/Dtypes.h"
 #include "LoopyDialect/Dialect/Reductions.h"
 #include "LoopyDialect/Polyhedral/Isl.h"
 

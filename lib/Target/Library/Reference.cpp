@@ -228,8 +228,8 @@ static std::string lowerAlone(ModuleOp module, bool keepsTags) {
 }
 
 FailureOr<ReferenceModule> buildReference(ArrayRef<History::Stage> stages,
-                                    ModuleOp scheduled,
-                                    Signatures &signatures) {
+                                          ModuleOp scheduled,
+                                          Signatures &signatures) {
   std::string reason;
   for (const History::Stage &stage : stages) {
     ReferenceModule reference = {stage.module.get().clone(), {}};

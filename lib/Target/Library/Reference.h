@@ -18,7 +18,8 @@ struct ReferenceModule {
 /// `scheduled`, or else those themselves. Unless that is the module as written,
 /// its signatures say why. A fused kernel in `signatures` gets its parts.
 FailureOr<ReferenceModule> buildReference(ArrayRef<History::Stage> stages,
-                                    ModuleOp scheduled, Signatures &signatures);
+                                          ModuleOp scheduled,
+                                          Signatures &signatures);
 
 } // namespace mlir::loopy
 
