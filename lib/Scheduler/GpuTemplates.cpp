@@ -19,8 +19,9 @@ static int64_t chooseGroup(Script &script) {
 static int64_t vectorLength(Script &script, const Nest &nest,
                             const Loop *loop) {
   auto isStream = [&](const Traffic &entry) {
-    return !entry.uses(loop) || (entry.contiguous == loop && !entry.isAtomic &&
-                                 entry.axes.back() == loop);
+    return !entry.uses(loop) ||
+           (entry.contiguous == loop && !entry.isIndirect && !entry.isAtomic &&
+            entry.axes.back() == loop);
   };
   auto isChunked = [&](const Traffic &entry) {
     return isStream(entry) || (entry.contiguous == loop && !entry.axes.back() &&
@@ -226,10 +227,7 @@ static bool mapRows(Script &script, const Nest &nest) {
     return false;
   const Loop &row = *inner[0];
   int64_t vector = vectorLength(script, nest, &row);
-  // Fewer long rows at once stay in the cache for their next pass.
-  bool isReread = inner.size() > 1 && row.length > 2 * longLoop;
-  int64_t most =
-      grid.empty() || isReread ? script.machine.groupSize : chooseGroup(script);
+  int64_t most = grid.empty() ? script.machine.groupSize : chooseGroup(script);
   int64_t depth =
       row.isRagged
           ? script.choose("ragged_terms", {4, 2, 8})

@@ -72,18 +72,9 @@ static void measure(Script &script, KernelSets &sets, Loop &loop, Value iname,
     length = loop.bound;
   loop.first = isl::toInteger(leastValue(sets, points, iname)).value_or(0);
   loop.isKnown = length.has_value();
-  // A version may be for long loops alone.
-  auto isAlwaysLong = [&] {
-    isl::Set far =
-        points & isl::le(sets.constant(2 * int64_t(longLoop)), sets.of(iname));
-    return isl::isSubset(isl::projectOut(points, sets.id(iname)),
-                         isl::projectOut(far, sets.id(iname))) ==
-           isl::Answer::Yes;
-  };
-  loop.length = length           ? double(std::max<int64_t>(*length, 1))
-                : loop.isRagged  ? raggedLoop
-                : isAlwaysLong() ? 4 * longLoop
-                                 : longLoop;
+  loop.length = length          ? double(std::max<int64_t>(*length, 1))
+                : loop.isRagged ? raggedLoop
+                                : longLoop;
 }
 
 static bool hasScan(Value iname) {

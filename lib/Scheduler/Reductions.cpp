@@ -41,8 +41,7 @@ Cases findCases(Script &script, const Nest &nest) {
     return {};
   if (!nest.runsAlongRows())
     return {loop, {32}};
-  return canShare ? Cases{loop, {64, 1024, 65536}}
-                  : Cases{loop, {64, 1024, 2 * int64_t(longLoop)}};
+  return canShare ? Cases{loop, {64, 1024, 65536}} : Cases{loop, {64, 1024}};
 }
 
 Sharing findSharing(Script &script, const Nest &nest) {
