@@ -1,6 +1,7 @@
 // Builds the checks of the accesses that are not proved to stay within bounds.
 
 #include "LoopyDialect/Conversion/BoundsChecks.h"
+#include "LoopyDialect/Transforms/Additions.h"
 #include "Statements.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -60,8 +61,10 @@ Value Statements::isInBounds(Operation *access) {
 
 void Statements::reportOutOfBounds(Operation *access) {
   auto instruction = access->getParentOfType<InstructionOp>();
+  VariableOp variable = variableOf(access);
+  auto shown = variable->getAttrOfType<StringAttr>(standsForMark);
   std::string message =
-      ("access to '" + variableOf(access).getName() +
+      ("access to '" + (shown ? shown.getValue() : variable.getName()) +
        "' is out of bounds in instruction '" + instruction.getName() +
        "' of kernel '" + instruction.getParentOp().getSymName() + "'")
           .str();

@@ -8,6 +8,9 @@
 
 namespace mlir::loopy {
 
+/// On a temporary that has the shape and the subscripts of an array: its name.
+constexpr StringLiteral standsForMark = "loopy.stands_for";
+
 /// Creates ops with fresh names. Declarations go before the first instruction.
 class Additions {
 public:

@@ -160,6 +160,8 @@ FailureOr<InstructionOp> Claims::addClearing() {
                                   IntegerType::get(loc.getContext(), 64),
                                   AddressSpace::Global, layout);
   claims.setAtomic(true);
+  claims->setAttr(standsForMark,
+                  StringAttr::get(loc.getContext(), array.getName()));
   SmallVector<Value> axes;
   isl::Set points = sets.universe();
   for (AffineExpr extent : layout.extents) {
