@@ -45,7 +45,8 @@ CLAIM = "--claim-stores=var-name=y iname=i"
 for body in ("y[p[i], j] = x[i] + j {if=x[i] > 1}", "for i; <> row = p[i] % m; y[row, 1] = sum(j, x[i] * j); end"):
     keeps(kernel(SCATTER, body), "--auto-schedule=target=vulkan", has=["%y_claims", "%i_lane"], n=300, m=7)
 keeps(kernel("domain {[i]: 0 <= i < n}; domain {[k]: first <= k < first + 3}; arg p: int32[n]; arg y: int32[m + 3]",
-             "for i; <> first = p[i] % m; y[k] = i; end"), "--auto-schedule=target=vulkan", has=["%y_claims"], n=90, m=9)
+             "for i; <> first = p[i] % m; y[k] = i; end"),
+      "--auto-schedule=target=vulkan", has=["%y_claims"], n=90, m=9)
 refuses(kernel(SCATTER, "y[p[i], j] = y[0, 0]"), CLAIM, says="reads the array")
 refuses(kernel(SCATTER, "y[p[i], j // 2] = j"), CLAIM, says="one iteration may store to an element twice")
 refuses(kernel(SCATTER, "z[i] = 1"), CLAIM, says="there are none")
