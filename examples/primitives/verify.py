@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs the four kernels with their schedules, and compares them with NumPy.
 
-usage: compare.py [TARGET | FOLDER]
+usage: verify.py [TARGET | FOLDER]
 
 A folder holds libraries that were compiled elsewhere, such as compaction.so.
 """
