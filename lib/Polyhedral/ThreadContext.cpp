@@ -21,6 +21,16 @@ static ThreadState &getState() {
 
 isl::Context &isl::threadContext() { return getState().context; }
 
+isl::SmallerBudget::SmallerBudget(unsigned long steps)
+    : former(isl_ctx_get_max_operations(threadContext().get())) {
+  isl_ctx_set_max_operations(threadContext().get(),
+                             former ? std::min(former, steps) : steps);
+}
+
+isl::SmallerBudget::~SmallerBudget() {
+  isl_ctx_set_max_operations(threadContext().get(), former);
+}
+
 isl::Set isl::readSet(llvm::StringRef text) {
   auto &[context, sets] = getState();
   if (sets.size() >= maxKeptSets)

@@ -2,6 +2,7 @@
 
 #include "LoopyDialect/Conversion/LoweringPasses.h"
 #include "LoopyDialect/Dialect/Diagnostics.h"
+#include "LoopyDialect/Polyhedral/ThreadContext.h"
 #include "LoopyDialect/Transforms/KernelPass.h"
 #include "LoopyDialect/Transforms/Transformation.h"
 #include "Stages.h"
@@ -14,6 +15,9 @@ namespace mlir::loopy {
 /// Each step copies and proves the whole kernel, so a larger one gets the
 /// fewest.
 static constexpr int64_t maxOperations = 30000;
+
+/// A schedule whose sets are harder than this gives way to a plainer one.
+static constexpr unsigned long stepsPerQuestion = 200'000;
 
 static bool hasGrid(KernelOp kernel) {
   return llvm::any_of(kernel.getOps<InameOp>(), [](InameOp iname) {
@@ -28,6 +32,7 @@ Schedule autoSchedule(Transaction &edit, const Scheduling &how) {
   Script script(edit, how);
   if (kernel.getFunction() || hasGrid(kernel))
     return {};
+  isl::SmallerBudget budget(stepsPerQuestion);
   auto attempt = [&](Effort effort, bool rewrites) {
     ThreadDiagnosticHandler quiet(
         kernel.getContext(), [&](Diagnostic &refusal) {

@@ -44,6 +44,10 @@ keeps(PREFIX.replace("+ y[i - 1]", "// (1 + y[i - 1] * y[i - 1])"), GPU, lacks=[
       says="remark: the loop 'i' runs in sequence: ")
 keeps(kernel("domain {[i]: 0 <= i < n}; arg at: int32; arg y: int32[9]", "y[at[i]] = y[0] + i"), GPU, lacks=["g.0"],
       says="the loop 'i' runs in sequence")
+# Tiles that do not divide each other are hard for isl, so they get a plainer schedule.
+keeps(MATMUL, *(f"--split-iname=iname={iname} inner-length={length}"
+                for iname, length in (("i", 14), ("j", 10), ("k", 9), ("i_inner", 4), ("j_inner", 3))),
+      GPU, n=33, m=26, l=20)
 keeps(SCALE, "--tag-inames=tags=i:g.0", GPU, lacks=["i_outer"])
 keeps(SCALE, "--split-iname", has=["%i_lane = loopy.iname l.0"], n=5)
 refuses(SCALE, "--split-iname=outer-tag=g.1", says="without 'iname', --split-iname takes only 'inner-length'")

@@ -13,6 +13,18 @@ namespace isl {
 /// because they are all made in this context.
 Context &threadContext();
 
+/// While it lives, a question in this thread's context has at most `steps`.
+class SmallerBudget {
+public:
+  explicit SmallerBudget(unsigned long steps);
+  SmallerBudget(const SmallerBudget &) = delete;
+  SmallerBudget &operator=(const SmallerBudget &) = delete;
+  ~SmallerBudget();
+
+private:
+  unsigned long former;
+};
+
 /// The set that `text` spells, in that context; null if isl cannot read it.
 /// Reading is slow, so recent results are kept.
 Set readSet(llvm::StringRef text);

@@ -5,7 +5,6 @@
 #include "LoopyDialect/Analysis/Statistics/KernelStatistics.h"
 #include "LoopyDialect/Polyhedral/ThreadContext.h"
 #include "LoopyDialect/Transforms/Prepare.h"
-#include "llvm/ADT/ScopeExit.h"
 
 namespace mlir::loopy {
 namespace {
@@ -98,11 +97,7 @@ LogicalResult addWork(ModuleOp module, Signatures &signatures) {
     if (failed(prepareKernel(kernel, Races::Ignore)))
       return failure();
     StatisticsAnalysis analysis(kernel);
-    isl_ctx *isl = isl::threadContext().get();
-    llvm::scope_exit restore([isl, budget = isl_ctx_get_max_operations(isl)] {
-      isl_ctx_set_max_operations(isl, budget);
-    });
-    isl_ctx_set_max_operations(isl, stepsPerCount);
+    isl::SmallerBudget budget(stepsPerCount);
     Count flops = analysis.countFlops(), bytes = analysis.countFootprintBytes();
     FormulaTranslator translator(signature);
     signature.flops = translator.translateCount(flops);
