@@ -2,6 +2,7 @@
 // cheap values computed where they are read, and sums written as reductions.
 
 #include "../Transforms/Reuse/Expressions.h"
+#include "LoopyDialect/Conversion/LoweringPasses.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Transforms/Inames.h"
 #include "Stages.h"
@@ -165,11 +166,16 @@ void inlineProducers(Script &script) {
        llvm::to_vector(InstructionOrder(kernel).getSorted()))
     llvm::append_range(temporaries,
                        namesOf(writtenVariables(instruction).getArrayRef()));
+  // Inlining would give a value to a read that has none, and so hide the error.
+  std::optional<bool> isValid;
+  auto mayInline = [&] {
+    return isValid ? *isValid : isValid.emplace(succeeded(checkKernel(kernel)));
+  };
   for (const std::string &name : temporaries) {
     VariableOp variable = KernelNames(kernel).findVariable(name);
     KernelSets sets(kernel);
     if (StringRef reason = variable ? whyInline(script, sets, variable) : "";
-        !reason.empty())
+        !reason.empty() && mayInline())
       script.attempt([&] {
         return script.run("assignment-to-subst", {{"lhs-name", name}},
                           reason) &&

@@ -50,6 +50,8 @@ keeps(MATMUL, *(f"--split-iname=iname={iname} inner-length={length}"
       GPU, n=33, m=26, l=20)
 keeps(SCALE, "--tag-inames=tags=i:g.0", GPU, lacks=["i_outer"])
 keeps(SCALE, "--split-iname", has=["%i_lane = loopy.iname l.0"], n=5)
+refuses(kernel("domain {[i]: 0 <= i < 8}; arg x: int32[8]", "for i; <> t[i] = x[i]; y[i] = t[7 - i]; end"), GPU,
+        "--lower-to-gpu", says="nothing has written the temporary 't'")
 refuses(SCALE, "--split-iname=outer-tag=g.1", says="without 'iname', --split-iname takes only 'inner-length'")
 refuses(SCALE, "--auto-schedule=target=tpu", says="there is no target 'tpu'")
 refuses(SCALE, "--auto-schedule=sizes=n", says="the option 'sizes' takes NAME:NUMBER")
