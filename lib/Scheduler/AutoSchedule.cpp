@@ -9,6 +9,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include <isl/mat.h>
 
 namespace mlir::loopy {
 
@@ -25,6 +26,35 @@ static bool hasGrid(KernelOp kernel) {
            llvm::any_of(iname->getUsers(),
                         llvm::IsaPred<InstructionOp, ReduceOp>);
   });
+}
+
+/// Whether the author has cut several loops into tiles already. Cutting those
+/// again makes sets that are slow to plan.
+static bool isTiled(KernelOp kernel) {
+  KernelSets sets(kernel);
+  DenseSet<Value> tiles;
+  for (DomainOp domain : kernel.getOps<DomainOp>()) {
+    SmallVector<Value> inames = domain.getInames();
+    llvm::append_range(inames, domain.getOuter());
+    for (const isl::BasicSet &part : isl::basicSets(
+             isl::toDimensions(sets.domain(domain), sets.ids(inames)))) {
+      isl_mat *rows = isl_basic_set_inequalities_matrix(
+          part.get(), isl_dim_set, isl_dim_div, isl_dim_param, isl_dim_cst);
+      for (int row = 0; row < isl_mat_rows(rows); ++row) {
+        auto factors =
+            llvm::map_to_vector(llvm::seq(int(inames.size())), [&](int column) {
+              return std::abs(isl::toInteger(isl::own(isl_mat_get_element_val(
+                                                 rows, row, column)))
+                                  .value_or(INT64_MAX));
+            });
+        for (auto [iname, factor] : llvm::zip(inames, factors))
+          if (factor > 1 && llvm::is_contained(factors, 1))
+            tiles.insert(iname);
+      }
+      isl_mat_free(rows);
+    }
+  }
+  return tiles.size() > 1;
 }
 
 Schedule autoSchedule(Transaction &edit, const Scheduling &how) {
@@ -51,7 +81,7 @@ Schedule autoSchedule(Transaction &edit, const Scheduling &how) {
     });
   };
   // A kernel that is wrong as written gets its own error when it is lowered.
-  if ((countOperations(kernel) <= maxOperations &&
+  if ((countOperations(kernel) <= maxOperations && !isTiled(kernel) &&
        attempt(Effort::Full, true)) ||
       attempt(Effort::Plain, true) || attempt(Effort::Plain, false))
     for (const auto &[loc, text] : script.remarks)
