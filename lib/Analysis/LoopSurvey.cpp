@@ -111,6 +111,7 @@ static std::optional<Dependence> findConflict(Execution &flow, Value iname,
                                               PairFilter filter) {
   std::optional<Dependence> found;
   auto check = [&](const Access &a, const Access &b) {
+    flow.getSets().getContext().renewBudget();
     isl::Set wanted = filter(a, b);
     if (isl_set_plain_is_empty(wanted.get()) == isl_bool_true)
       return true;
