@@ -21,7 +21,7 @@ static bool haveSameDomains(KernelSets &old, KernelSets &now,
 }
 
 Verdict Comparison::findOtherPoints(InstructionOp instruction,
-                                    ValueRange inames) {
+                                    ValueRange inames, bool *gainsPoints) {
   const Link &link = links.linkOf(instruction, inames);
   KernelSets &others = now.getSets();
   // Replacing inames by a one-to-one image rewrites domains, but moves no
@@ -44,6 +44,8 @@ Verdict Comparison::findOtherPoints(InstructionOp instruction,
     return Violation{instruction.getLoc(),
                      "the domain of " + quotedNames(inames) + " is too complex",
                      /*isCertain=*/false};
+  if (gainsPoints)
+    *gainsPoints = isNoneGained == Answer::No;
   Witness witness(sets, isNoneLost == Answer::No ? lost : gained);
   std::string iteration = witness.iteration(inames);
   return Violation{
@@ -97,8 +99,16 @@ Verdict Comparison::checkStatements(InstructionOp instruction,
   if (instruction.getBody()->empty() || instruction.getBarrier())
     return std::nullopt;
   const Link &link = links.linkOf(instruction, instruction.getWithin());
-  // The flow tells whether anything depends on such points.
-  Verdict points = findOtherPoints(instruction, instruction.getWithin());
+  bool gainsPoints = false;
+  Verdict points =
+      findOtherPoints(instruction, instruction.getWithin(), &gainsPoints);
+  // At a new point an access may leave its array, even if its value is unused.
+  if (gainsPoints &&
+      llvm::any_of(old.getAccesses().of(instruction), [](const Access &access) {
+        return !access.indices.empty();
+      }))
+    return points;
+  // The flow tells whether anything depends on other such points.
   if (points)
     otherPoints.try_emplace(instruction, *points);
   if (points || !link.isOneToOne)

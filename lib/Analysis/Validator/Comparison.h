@@ -49,7 +49,8 @@ private:
   Verdict checkSourceOrder(const Flow &flow);
   Verdict explain(const Access &subject, const Access &write,
                   const isl::Set &pairs, bool isLost);
-  Verdict findOtherPoints(InstructionOp instruction, ValueRange inames);
+  Verdict findOtherPoints(InstructionOp instruction, ValueRange inames,
+                          bool *gainsPoints = nullptr);
   Verdict checkReduction(ReduceOp before, ReduceOp after);
   Verdict checkScan(ScanOp before, ScanOp after);
   Verdict checkScans(InstructionOp instruction);
