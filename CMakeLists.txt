@@ -4,6 +4,7 @@ project(LoopyMLIR VERSION 0.1.0 LANGUAGES C CXX)
 option(LOOPY_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 option(LOOPY_BUILD_TESTS "Add the check-loopy target" ${PROJECT_IS_TOP_LEVEL})
 option(LOOPY_BUILD_FUZZERS "Add the libFuzzer programs; the sanitize preset does" OFF)
+option(LOOPY_STATIC_COMMANDS "Link MLIR, LLVM and isl into the commands, which then start sooner" ON)
 option(LOOPY_INSTALL "Add install rules and packages" ${PROJECT_IS_TOP_LEVEL})
 
 set(CMAKE_CXX_STANDARD 17)

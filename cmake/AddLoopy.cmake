@@ -33,7 +33,24 @@ function(loopy_use_mlir target)
   target_compile_features(${target} INTERFACE cxx_std_17)
   target_compile_options(${target} PRIVATE -fno-exceptions -fvisibility-inlines-hidden)
   # libLLVM exports Polly's copy of isl, so ours must come first.
-  target_link_libraries(${target} PUBLIC ${LOOPY_ISL} MLIR LLVM)
+  foreach(library ${LOOPY_ISL} MLIR LLVM)
+    target_link_libraries(${target} PUBLIC $<$<NOT:$<BOOL:$<TARGET_PROPERTY:LOOPY_STATIC>>>:${library}>)
+  endforeach()
+endfunction()
+
+# Makes the program `target` carry MLIR, LLVM, isl and the C++ library, at a fixed address. Loading and relocating their
+# shared forms takes longer than compiling a small kernel. The archives are named by path, as their targets would bring
+# libLLVM.so.
+function(loopy_link_statically target)
+  file(GLOB archives ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a)
+  list(FILTER archives EXCLUDE REGEX "CAPI|Test[^/]*$")
+  set_target_properties(${target} PROPERTIES LOOPY_STATIC ON INSTALL_RPATH_USE_LINK_PATH OFF)
+  target_include_directories(${target} SYSTEM PRIVATE ${LOOPY_ISL_INCLUDE_DIR})
+  # Nothing else puts them after all of the project's libraries. It holds for the caller's folder.
+  list(JOIN archives " " archives)
+  set(CMAKE_CXX_STANDARD_LIBRARIES
+      "-Wl,--start-group ${archives} -Wl,--end-group ${LOOPY_ISL_LIBRARY} -l:libz.so.1 -l:libzstd.so.1" PARENT_SCOPE)
+  target_link_options(${target} PRIVATE -no-pie -static-libstdc++ -static-libgcc LINKER:--gc-sections)
 endfunction()
 
 # Offers `target` to other projects as LoopyMLIR::`name`, from the build tree and when installed.
@@ -84,7 +101,7 @@ function(loopy_add_library folder)
   loopy_export(Loopy${folder} ${folder})
 endfunction()
 
-# loopy_add_command(loopy-opt LoopyTools) builds a command from the current folder's sources.
+# loopy_add_command(try-schedule LoopyTools) builds a command from the current folder's sources.
 function(loopy_add_command name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_executable(${name} ${sources})

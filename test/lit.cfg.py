@@ -31,6 +31,8 @@ config.substitutions += [("%python", config.python), ("%source", str(tests.paren
 config.substitutions += [("%cmake", config.cmake), ("%cxx", config.cxx)]
 
 config.available_features.add(platform.machine())
+if config.has_static_commands:
+    config.available_features.add("static-commands")
 # A test that needs one of these programs says so: `REQUIRES: nvcc`.
 for program in ("gcc", "mpirun", "nvcc", "oclgrind", "spirv-val"):
     if shutil.which(program, path=path):

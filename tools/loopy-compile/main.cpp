@@ -1,6 +1,7 @@
 // loopy-compile: runs passes on kernels, and writes a shared library and its C
 // header, or device code or source text.
 
+#include "Commands.h"
 #include "Help.h"
 #include "Limits.h"
 #include "LoopyDialect/Analysis/Machine.h"
@@ -243,7 +244,7 @@ static LogicalResult run(const Flags &flags, const CommandLine &commandLine) {
                 : failure();
 }
 
-int main(int argc, char **argv) {
+int compileMain(int argc, char **argv) {
   CommandFolder folder;
   CommandLine commandLine(argc, argv);
   if (commandLine.hasSwitch("list-passes")) {

@@ -1,9 +1,10 @@
 // loopy-lsp-server: mlir-lsp-server with the loopy dialect.
 
+#include "Commands.h"
 #include "LoopyDialect/Tools/Driver.h"
 #include "mlir/Tools/mlir-lsp-server/MlirLspServerMain.h"
 
-int main(int argc, char **argv) {
+int lspServerMain(int argc, char **argv) {
   mlir::DialectRegistry registry;
   mlir::loopy::registerCommandDialects(registry);
   mlir::loopy::registerCommandPasses();

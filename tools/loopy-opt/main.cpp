@@ -1,5 +1,6 @@
 // loopy-opt: mlir-opt with the loopy dialect, its passes and `.knl` input.
 
+#include "Commands.h"
 #include "Limits.h"
 #include "LoopyDialect/Tools/CommandLine.h"
 #include "LoopyDialect/Tools/Driver.h"
@@ -8,6 +9,7 @@
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "llvm/Support/BuryPointer.h"
+#include "llvm/Support/WithColor.h"
 
 using namespace mlir;
 using namespace mlir::loopy;
@@ -65,7 +67,7 @@ processKernelFile(raw_ostream &output,
   return verifier.verify();
 }
 
-int main(int argc, char **argv) {
+int optMain(int argc, char **argv) {
   CommandFolder folder;
   CommandLine commandLine(argc, argv);
   DialectRegistry registry;
@@ -73,6 +75,18 @@ int main(int argc, char **argv) {
   registerCommandPasses();
   if (failed(commandLine.check()))
     return 1;
+#ifdef LOOPY_STATIC_COMMANDS
+  // A plugin would load a second MLIR, whose types this one does not know.
+  for (StringRef word : ArrayRef(argv, argc))
+    if (StringRef name = word.ltrim('-').split('=').first;
+        name == "load-dialect-plugin" || name == "load-pass-plugin") {
+      llvm::WithColor::error()
+          << "this loopy-opt has its own copy of MLIR, and loads no plugin\n";
+      llvm::WithColor::note() << "give mlir-opt both plugins, or build with "
+                                 "-DLOOPY_STATIC_COMMANDS=OFF\n";
+      return 1;
+    }
+#endif
   ArgumentTypesOption argumentTypes;
   auto [inputPath, outputPath] = registerAndParseCLIOptions(
       argc, argv, "Transforms and lowers loop kernels\n", registry);

@@ -1,5 +1,6 @@
 // loopy-translate: turns `.knl` files into the loopy dialect, and back.
 
+#include "Commands.h"
 #include "Limits.h"
 #include "LoopyDialect/Target/KernelFile.h"
 #include "LoopyDialect/Tools/CommandLine.h"
@@ -118,7 +119,7 @@ static LogicalResult process(std::unique_ptr<llvm::MemoryBuffer> input,
   return verifier.verify();
 }
 
-int main(int argc, char **argv) {
+int translateMain(int argc, char **argv) {
   CommandLine commandLine(argc, argv);
   if (failed(commandLine.check()))
     return 1;

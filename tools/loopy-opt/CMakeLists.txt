@@ -1,1 +1,0 @@
-loopy_add_command(loopy-opt LoopyCommandLimits)
