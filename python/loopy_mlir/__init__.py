@@ -1,10 +1,20 @@
 """Compiles loop kernels with the commands of Loopy MLIR, and calls them on arrays."""
 
-from .errors import ArgumentError, BoundsError, CompileError, CompileWarning, DeviceError, LoopyError, UnsupportedError
+from .errors import (
+    ArgumentError,
+    BoundsError,
+    CompileError,
+    CompileWarning,
+    DeviceError,
+    FallbackWarning,
+    LoopyError,
+    UnsupportedError,
+)
 from .kernel import Kernel, compile, load
 from .signature import Argument, Signature
 from .sources import export
 from .statistics import Counts, Row, Statistics, stats
+from .switch import Fallback, fallbacks, install, uninstall
 
 __all__ = [
     "Argument",
@@ -14,6 +24,8 @@ __all__ = [
     "CompileWarning",
     "Counts",
     "DeviceError",
+    "Fallback",
+    "FallbackWarning",
     "Kernel",
     "LoopyError",
     "Row",
@@ -22,6 +34,9 @@ __all__ = [
     "UnsupportedError",
     "compile",
     "export",
+    "fallbacks",
+    "install",
     "load",
     "stats",
+    "uninstall",
 ]

@@ -68,7 +68,7 @@ def _build_of(program: str | Path | None) -> object:
     return program and (os.stat(program).st_size, os.stat(program).st_mtime_ns)
 
 
-def _request_key(command: Command, text: Text) -> str:
+def request_key(command: Command, text: Text) -> str:
     environment = command.environment
     helpers = [shutil.which(name, path=environment.get("PATH"))
                for name in (environment.get("LOOPY_CC") or "cc", "ptxas")]
@@ -185,9 +185,37 @@ def keep(name: str, content: bytes) -> Path:
     return entry / name
 
 
+def remember(key: str, content: bytes) -> None:
+    """Stores a note under a `request_key` that no command has been run for."""
+    entry = _writable_cache() / key
+    entry.mkdir(exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=entry, delete=False) as draft:
+        draft.write(hashlib.sha256(content).digest() + content)
+    os.replace(draft.name, entry / "note")
+
+
+def recall(key: str) -> bytes | None:
+    with suppress(OSError):
+        note = (cache_folder() / key / "note").read_bytes()
+        if hashlib.sha256(note[32:]).digest() == note[:32]:
+            os.utime(cache_folder() / key)
+            return note[32:]
+    return None
+
+
+def reuse(result: Path) -> bool:
+    """Whether a result of `run_cached` is still there. It then counts as used, and its warnings are given."""
+    with suppress(OSError):
+        if result.with_name("size").read_text() == str(result.stat().st_size):
+            os.utime(result.parent)
+            pass_on_warnings(result.with_name("warnings").read_text("utf-8"))
+            return True
+    return False
+
+
 def run_cached(command: Command, text: Text, output: str) -> Path:
     """The file called `output` that the command writes for `text`. Its warnings are given each time."""
-    key = _request_key(command, text)
+    key = request_key(command, text)
     result = _look_up(cache_folder() / key, command, output)
     if result is None:
         folder = _writable_cache()

@@ -38,6 +38,10 @@ class CompileWarning(UserWarning):
     """A warning of the compiler."""
 
 
+class FallbackWarning(UserWarning):
+    """After `install`, Python loopy runs a kernel that we cannot."""
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """The end of a message about the unknown `name`."""
     choices = list(known)

@@ -36,6 +36,10 @@ class _COptions(ctypes.Structure):
                 ("stream", ctypes.c_void_p), ("seconds", ctypes.c_void_p))
 
 
+def pack_options(options: Options, flags: int) -> object:
+    return ctypes.byref(_COptions(options.device, options.threads, flags, options.stream))
+
+
 _libc = ctypes.CDLL(None)
 #: It is taken again when the garbage collector closes a library while another is being opened.
 _lock = threading.RLock()
@@ -100,8 +104,11 @@ class Library:
             # Queued work, or a graph that has captured it, needs the code for who knows how long.
             self._closer.detach()
             self.queued_on.add(options.device)
-        how = _COptions(options.device, options.threads, flags, options.stream)
-        self._check(self._code.loopy_call(self._handle, position, pairs, len(memory), ctypes.byref(how)))
+        self.call_packed(position, pairs, len(memory), pack_options(options, flags))
+
+    def call_packed(self, position: int, pairs: object, count: int, options: object) -> None:
+        """`pairs` is an array of `loopy_argument`, and `options` is from `pack_options`."""
+        self._check(self._code.loopy_call(self._handle, position, pairs, count, options))
 
     def synchronize(self, device: int, stream: int) -> None:
         self._check(self._code.loopy_synchronize(self._handle, ctypes.byref(_COptions(device, 0, 0, stream))))
