@@ -81,6 +81,13 @@ loopy_status loopy_device_count(loopy_library *library, int32_t *count) {
   });
 }
 
+loopy_status loopy_adopt_device(loopy_library *library, void *stream,
+                                int32_t *device) {
+  return withLibrary(library, [&](Library &state) {
+    return device ? state.adoptDevice(stream, *device) : nullResult();
+  });
+}
+
 loopy_status loopy_allocate(loopy_library *library, size_t bytes, void **memory,
                             const loopy_options *options) {
   return withDevice(library, options, [&](LoadedDevice &device, auto &) {

@@ -12,6 +12,11 @@ Status refuseForkedProcess() {
               "fork earlier, or use multiprocessing's 'spawn'");
 }
 
+Status Driver::adopt(Stream /*stream*/, int & /*index*/) {
+  return fail(LOOPY_UNSUPPORTED,
+              "only an opencl library can adopt the device of a stream");
+}
+
 Status Device::createStream(Stream &stream) {
   stream = nullptr;
   return {};

@@ -151,6 +151,17 @@ Status Library::openDevice(size_t position) {
   return {};
 }
 
+Status Library::adoptDevice(Stream stream, int &index) {
+  std::lock_guard lock(mutex);
+  LOOPY_TRY(initializeDriver());
+  LOOPY_TRY(driver->adopt(stream, index));
+  auto position = static_cast<size_t>(index);
+  devices.resize(std::max(devices.size(), position + 1));
+  if (devices[position])
+    return {};
+  return driver->runStartup([&] { return openDevice(position); });
+}
+
 Status Library::getDevice(int index, LoadedDevice *&device) {
   device = index < 0 ? openDefault.load() : nullptr;
   if (device)

@@ -81,6 +81,9 @@ public:
 
   Status getDeviceCount(int &count);
 
+  /// Opens the device of a stream that the caller has made.
+  Status adoptDevice(Stream stream, int &index);
+
   /// Opens the device on first use. A negative index picks the default one.
   Status getDevice(int index, LoadedDevice *&device);
 

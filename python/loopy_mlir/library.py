@@ -87,6 +87,8 @@ class Library:
         self.queued_on: set[int] = set()
         description = json.loads(code.loopy_describe(self._handle))
         self.target: str = description["target"]
+        #: Whether a kernel checks accesses as it runs, so that queued work can fail.
+        self.has_checks = bool(description.get("faults"))
         self.signatures = [read_signature(kernel) for kernel in description["kernels"]]
 
     def _check(self, status: int) -> None:
@@ -109,6 +111,12 @@ class Library:
     def call_packed(self, position: int, pairs: object, count: int, options: object) -> None:
         """`pairs` is an array of `loopy_argument`, and `options` is from `pack_options`."""
         self._check(self._code.loopy_call(self._handle, position, pairs, count, options))
+
+    def adopt_device(self, stream: int) -> int:
+        """The number of the device that works in the context of an OpenCL queue."""
+        device = ctypes.c_int32()
+        self._check(self._code.loopy_adopt_device(self._handle, ctypes.c_void_p(stream), ctypes.byref(device)))
+        return device.value
 
     def synchronize(self, device: int, stream: int) -> None:
         self._check(self._code.loopy_synchronize(self._handle, ctypes.byref(_COptions(device, 0, 0, stream))))

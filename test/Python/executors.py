@@ -2,7 +2,9 @@
 
 # REQUIRES: python-loopy, gcc
 # RUN: %{peer} -W ignore %s
+# RUN: %{peer} -W ignore %s --as-accelerator
 
+import sys
 import warnings
 
 import loopy as lp
@@ -19,6 +21,10 @@ queue = cl.CommandQueue(context)
 x = np.random.default_rng(0).random(40)
 LINE = "{[i]: 0 <= i < n}"
 lm.install()
+if "--as-accelerator" in sys.argv:
+    sys.argv.remove("--as-accelerator")
+    from loopy_mlir.switch import opencl
+    opencl.choose_place = opencl.Accelerator
 
 
 def kernel(body, arguments=("...",), domain=LINE, **more):

@@ -178,7 +178,11 @@ public:
   /// the CPU beside a GPU is not. Such devices have the lowest numbers.
   virtual bool isLikeFirst(int /*index*/) const { return true; }
 
-  /// `index` is below the count.
+  /// Gives the index of the device on which a stream of the caller's runs. It
+  /// may be a new one, after the last.
+  virtual Status adopt(Stream stream, int &index);
+
+  /// `index` is below the count, or is from `adopt`.
   virtual Status open(int index, std::unique_ptr<Device> &device) = 0;
 };
 

@@ -84,6 +84,12 @@ loopy_status loopy_call(loopy_library *library, int32_t kernel,
 
 loopy_status loopy_device_count(loopy_library *library, int32_t *count);
 
+/// For `opencl`: gives the number of a device that works in the context of the
+/// caller's in-order `cl_command_queue`, and so takes the queues and buffers of
+/// that context. The library holds the context until `loopy_close`.
+loopy_status loopy_adopt_device(loopy_library *library, void *stream,
+                                int32_t *device);
+
 /// Allocates device memory, which stays valid until `loopy_free`.
 loopy_status loopy_allocate(loopy_library *library, size_t bytes, void **memory,
                             const loopy_options *options);

@@ -19,8 +19,10 @@ struct OpenCL {
   decltype(&clGetDeviceIDs) getDeviceIDs;
   decltype(&clGetDeviceInfo) getDeviceInfo;
   decltype(&clCreateContext) createContext;
+  decltype(&clRetainContext) retainContext;
   decltype(&clReleaseContext) releaseContext;
   decltype(&clCreateCommandQueue) createCommandQueue;
+  decltype(&clGetCommandQueueInfo) getCommandQueueInfo;
   decltype(&clReleaseCommandQueue) releaseCommandQueue;
   decltype(&clCreateProgramWithSource) createProgramWithSource;
   /// Null before OpenCL 2.1.
@@ -43,8 +45,9 @@ struct OpenCL {
 /// Turns an error code into "OpenCL could not `action`: ...".
 Status checkOpenCL(cl_int code, std::string_view action);
 
-/// Opens `id`. `api` outlives the device.
-Status openOpenCLDevice(const OpenCL &api, cl_device_id id,
+/// Opens `id`, in a new context if `context` is null. `api` outlives the
+/// device.
+Status openOpenCLDevice(const OpenCL &api, cl_device_id id, cl_context context,
                         std::unique_ptr<Device> &device);
 
 } // namespace mlir::loopy::runtime

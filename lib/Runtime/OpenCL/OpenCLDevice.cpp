@@ -39,7 +39,7 @@ public:
       : api(api), id(id), context(nullptr, api.releaseContext),
         queue(nullptr, api.releaseCommandQueue) {}
 
-  Status open();
+  Status open(cl_context given);
 
   std::string getName() const override { return getText(CL_DEVICE_NAME); }
   Limits getLimits() const override { return limits; }
@@ -121,7 +121,7 @@ private:
 
 } // namespace
 
-Status OpenCLDevice::open() {
+Status OpenCLDevice::open(cl_context given) {
   std::vector<size_t> sizes(
       std::max(getNumber<cl_uint>(CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS), 3U), 1);
   LOOPY_TRY(checkOpenCL(api.getDeviceInfo(id, CL_DEVICE_MAX_WORK_ITEM_SIZES,
@@ -145,7 +145,11 @@ Status OpenCLDevice::open() {
   largestBuffer = getNumber<cl_ulong>(CL_DEVICE_MAX_MEM_ALLOC_SIZE);
 
   cl_int code = CL_SUCCESS;
-  context.reset(api.createContext(nullptr, 1, &id, nullptr, nullptr, &code));
+  if (given)
+    api.retainContext(given);
+  context.reset(
+      given ? given
+            : api.createContext(nullptr, 1, &id, nullptr, nullptr, &code));
   LOOPY_TRY(checkOpenCL(code, "open the device"));
   Stream stream = nullptr;
   LOOPY_TRY(createStream(stream));
@@ -290,10 +294,10 @@ Status OpenCLDevice::launch(const Launch &launch) {
                      "launch a kernel");
 }
 
-Status openOpenCLDevice(const OpenCL &api, cl_device_id id,
+Status openOpenCLDevice(const OpenCL &api, cl_device_id id, cl_context context,
                         std::unique_ptr<Device> &device) {
   auto opened = std::make_unique<OpenCLDevice>(api, id);
-  LOOPY_TRY(opened->open());
+  LOOPY_TRY(opened->open(context));
   device = std::move(opened);
   return {};
 }

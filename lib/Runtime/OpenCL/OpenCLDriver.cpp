@@ -82,12 +82,38 @@ public:
       addDevices(platform);
     std::stable_partition(ids.begin(), ids.end(),
                           [&](cl_device_id id) { return isGpu(id); });
+    contexts.resize(ids.size());
     deviceCount = static_cast<int>(ids.size());
     return {};
   }
 
+  Status adopt(Stream stream, int &index) override {
+    auto ask = [&](cl_command_queue_info what, size_t bytes, void *answer) {
+      return checkOpenCL(
+          api.getCommandQueueInfo(static_cast<cl_command_queue>(stream), what,
+                                  bytes, answer, nullptr),
+          "describe a queue");
+    };
+    cl_device_id id = nullptr;
+    cl_context context = nullptr;
+    cl_command_queue_properties properties = 0;
+    LOOPY_TRY(
+        ask(CL_QUEUE_DEVICE, sizeof(cl_device_id), static_cast<void *>(&id)));
+    LOOPY_TRY(ask(CL_QUEUE_CONTEXT, sizeof(cl_context),
+                  static_cast<void *>(&context)));
+    LOOPY_TRY(ask(CL_QUEUE_PROPERTIES, sizeof(properties), &properties));
+    if (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
+      return invalid("the queue is out of order");
+    for (index = 0; static_cast<size_t>(index) < ids.size(); ++index)
+      if (ids[index] == id && contexts[index] == context)
+        return {};
+    ids.push_back(id);
+    contexts.push_back(context);
+    return {};
+  }
+
   Status open(int index, std::unique_ptr<Device> &device) override {
-    return openOpenCLDevice(api, ids[index], device);
+    return openOpenCLDevice(api, ids[index], contexts[index], device);
   }
 
   bool isLikeFirst(int index) const override {
@@ -115,6 +141,8 @@ private:
 
   OpenCL api = {};
   std::vector<cl_device_id> ids;
+  /// For each of those, the caller's context, or null.
+  std::vector<cl_context> contexts;
 };
 
 } // namespace
@@ -132,8 +160,10 @@ Status OpenCL::load() {
   object.bind("clGetDeviceIDs", getDeviceIDs);
   object.bind("clGetDeviceInfo", getDeviceInfo);
   object.bind("clCreateContext", createContext);
+  object.bind("clRetainContext", retainContext);
   object.bind("clReleaseContext", releaseContext);
   object.bind("clCreateCommandQueue", createCommandQueue);
+  object.bind("clGetCommandQueueInfo", getCommandQueueInfo);
   object.bind("clReleaseCommandQueue", releaseCommandQueue);
   object.bind("clCreateProgramWithSource", createProgramWithSource);
   object.bind("clBuildProgram", buildProgram);

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from ..library import Library
+from ..errors import DeviceError
+from ..library import ASYNC, ON_DEVICE, Library, Options, pack_options
 from .places import DeclinedError, HostSession, Memory, Place, Session
 
 _PROFILING = cl.command_queue_properties.PROFILING_ENABLE
@@ -176,7 +177,32 @@ class Accelerator:
         return cl.Buffer(self.context, cl.mem_flags.READ_WRITE, size) if size > 0 else None
 
     def run(self, library: Library, queue: Any, wait_for: Sequence[Any], work: Callable[[Session], None]) -> Any:
-        raise DeclinedError("the device is not a CPU")
+        """A kernel that checks its accesses is waited for, so that the call can raise its failure."""
+        properties, own = queue.properties, queue
+        if library.has_checks or properties & _PROFILING:
+            _check_events(wait_for)
+        if properties & _OUT_OF_ORDER:
+            own = self.ordered.get(queue.device) or self.ordered.setdefault(
+                queue.device, cl.CommandQueue(self.context, queue.device, properties & ~_OUT_OF_ORDER))
+            wait_for = [*wait_for, cl.enqueue_marker(queue)]
+            queue.flush()
+        try:
+            device = library.adopt_device(own.int_ptr)
+        except DeviceError as error:
+            raise DeclinedError(str(error)) from None
+        if wait_for:
+            cl.enqueue_barrier(own, wait_for=wait_for)
+        first = cl.enqueue_marker(own) if properties & _PROFILING else None
+        flags = ON_DEVICE if library.has_checks else ON_DEVICE | ASYNC
+        work(_QueueSession(own, pack_options(Options(device, stream=own.int_ptr), flags)))
+        last = cl.enqueue_marker(own)
+        if first is not None:
+            last.wait()
+            return _TimedEvent(self.context, first.profile.end, last.profile.end)
+        if own is queue:
+            return last
+        own.flush()
+        return cl.enqueue_marker(queue, wait_for=[last])
 
 
 def choose_place(context: Any) -> Place:
