@@ -17,13 +17,13 @@ class Fallback(NamedTuple):
 
 
 _lock = threading.Lock()
-#: Each attribute that has been replaced, with its owner and its old value.
+#: Each attribute that has been replaced, with its owner and its old value, or None if that was inherited.
 _replaced: list[tuple[object, str, object]] = []
 _fallbacks: dict[Fallback, None] = {}
 
 
 def _replace(owner: object, name: str, value: Any) -> None:
-    _replaced.append((owner, name, vars(owner)[name]))
+    _replaced.append((owner, name, vars(owner).get(name)))
     setattr(owner, name, value)
 
 
@@ -31,19 +31,25 @@ def install() -> None:
     """From now on, each new executor of Python loopy uses Loopy MLIR. A second call does nothing."""
     import loopy as lp
 
-    from . import executors
+    from . import digests, executors, shortcuts
     with _lock:
         if _replaced:
             return
         _replace(lp.PyOpenCLTarget, "get_kernel_executor", executors.make_pyopencl_executor)
         _replace(lp.ExecutableCTarget, "get_kernel_executor", executors.make_c_executor)
+        for owner, name, value in (*shortcuts.replacements(), *digests.replacements()):
+            _replace(owner, name, value)
 
 
 def uninstall() -> None:
     """Undoes `install`. The executors that exist keep using Loopy MLIR."""
     with _lock:
         while _replaced:
-            setattr(*_replaced.pop())
+            owner, name, value = _replaced.pop()
+            if value is None:
+                delattr(owner, name)
+            else:
+                setattr(owner, name, value)
 
 
 def fallbacks() -> list[Fallback]:
