@@ -2,6 +2,7 @@
 
 #include "LoopyDialect/Analysis/KernelSets.h"
 #include "LoopyDialect/Dialect/Checkpoint.h"
+#include "LoopyDialect/Dialect/Sets.h"
 #include "LoopyDialect/Polyhedral/Extrema.h"
 #include "LoopyDialect/Polyhedral/ThreadContext.h"
 #include "llvm/ADT/StringExtras.h"
@@ -182,24 +183,6 @@ KernelSets::constantBounds(Value iname) {
           isl::toInteger(isl::greatest(range))};
 }
 
-/// The user's name, changed where isl would read it as something else.
-static std::string islName(StringRef name, llvm::StringSet<> &taken) {
-  static constexpr StringLiteral keywords[] = {
-      "and",    "ceil",    "ceild",    "exists", "false", "floor",
-      "floord", "implies", "infinity", "infty",  "max",   "min",
-      "mod",    "nan",     "not",      "or",     "rat",   "true"};
-  std::string text = llvm::isDigit(name[0]) ? "_" : "";
-  for (char c : name)
-    text += llvm::isAlnum(c) ? c : '_';
-  bool looksExistential = name.size() > 1 && name[0] == 'e' &&
-                          llvm::all_of(name.drop_front(), llvm::isDigit);
-  if (looksExistential || llvm::is_contained(keywords, name.lower()))
-    text += '_';
-  while (!taken.insert(text).second)
-    text += '_';
-  return text;
-}
-
 SetAttr KernelSets::unbind(const isl::Set &set, ValueRange dimensions,
                            ValueRange parameters) {
   context.renewBudget();
@@ -207,18 +190,13 @@ SetAttr KernelSets::unbind(const isl::Set &set, ValueRange dimensions,
   llvm::append_range(all, dimensions);
   isl_set *result =
       isl_set_drop_unused_params(isl::toDimensions(set, ids(all)).release());
-  llvm::StringSet<> taken;
-  for (auto [position, value] : llvm::enumerate(all))
-    result = isl_set_set_dim_name(result, isl_dim_set, position,
-                                  islName(nameOf(value), taken).c_str());
-  isl::Set named = own(isl_set_move_dims(result, isl_dim_param, 0, isl_dim_set,
-                                         0, parameters.size()));
-  if (dimensions.empty())
-    named = own(isl_set_params(named.release()));
-  if (!named)
-    return {};
-  return SetAttr::get(kernel.getContext(), isl::toString(named),
-                      parameters.size(), dimensions.size());
+  // A parameter needs a name.
+  for (auto [position, value] : llvm::enumerate(parameters))
+    result =
+        isl_set_set_dim_id(result, isl_dim_set, position, id(value).release());
+  return toSetAttr(kernel.getContext(),
+                   own(isl_set_move_dims(result, isl_dim_param, 0, isl_dim_set,
+                                         0, parameters.size())));
 }
 
 DomainOp KernelSets::createDomain(OpBuilder &builder, Location loc,

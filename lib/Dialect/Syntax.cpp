@@ -5,6 +5,7 @@
 #include "LoopyDialect/Polyhedral/ThreadContext.h"
 #include "mlir/IR/IntegerSet.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 
 namespace mlir::loopy {
 
@@ -89,14 +90,6 @@ void printBareTag(OpAsmPrinter &printer, Operation *, TagAttr tag) {
     printer << ' ' << tag.str();
 }
 
-SetAttr SetAttr::fromString(MLIRContext *context, StringRef text) {
-  isl::Set set = isl::readSet(text);
-  if (!set)
-    return {};
-  return get(context, text, isl_set_dim(set.get(), isl_dim_param),
-             isl_set_dim(set.get(), isl_dim_set));
-}
-
 static std::string toIslNotation(AffineExpr expression) {
   if (auto dimension = dyn_cast<AffineDimExpr>(expression))
     return "d" + std::to_string(dimension.getPosition());
@@ -158,8 +151,42 @@ ParseResult parseBareSet(AsmParser &parser, SetAttr &set) {
   return success();
 }
 
-void printBareSet(OpAsmPrinter &printer, Operation *, SetAttr set) {
-  printer.printString(set.getText());
+/// The user's name, changed where isl would read it as something else.
+static std::string islName(StringRef name, llvm::StringSet<> &taken) {
+  static constexpr StringLiteral keywords[] = {
+      "and",    "ceil",    "ceild",    "exists", "false", "floor",
+      "floord", "implies", "infinity", "infty",  "max",   "min",
+      "mod",    "nan",     "not",      "or",     "rat",   "true"};
+  std::string text = llvm::isDigit(name[0]) ? "_" : "";
+  for (char c : name)
+    text += llvm::isAlnum(c) ? c : '_';
+  bool looksExistential = name.size() > 1 && name[0] == 'e' &&
+                          llvm::all_of(name.drop_front(), llvm::isDigit);
+  if (looksExistential || llvm::is_contained(keywords, name.lower()))
+    text += '_';
+  while (!taken.insert(text).second)
+    text += '_';
+  return text;
+}
+
+void printBareSet(OpAsmPrinter &printer, Operation *op, SetAttr set) {
+  // The operands are the dimensions, and then the parameters.
+  llvm::StringSet<> taken;
+  llvm::StringMap<std::string> names;
+  for (auto [position, value] : llvm::enumerate(op->getOperands())) {
+    size_t count = set.getNumDimensions();
+    names[position < count ? "d" + llvm::utostr(position)
+                           : "s" + llvm::utostr(position - count)] =
+        islName(nameOf(value), taken);
+  }
+  std::string text;
+  for (StringRef rest = set.getText(); !rest.empty();) {
+    StringRef word = llvm::isAlpha(rest[0]) ? rest.take_while(llvm::isAlnum)
+                                            : rest.take_front();
+    rest = rest.drop_front(word.size());
+    text += names.contains(word) ? names[word] : word;
+  }
+  printer.printString(text);
 }
 
 Attribute SetAttr::parse(AsmParser &parser, Type) {

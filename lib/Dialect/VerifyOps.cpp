@@ -252,27 +252,4 @@ LogicalResult CallOp::verify() {
   return success();
 }
 
-LogicalResult InvokeOp::verifySymbolUses(SymbolTableCollection &symbols) {
-  auto kernel =
-      symbols.lookupNearestSymbolFrom<KernelOp>(*this, getCalleeAttr());
-  if (!kernel || kernel.getFunction())
-    return emitOpError("names no kernel: ") << getCalleeAttr();
-  SmallVector<VariableOp> formals = kernel.getArguments();
-  if (formals.size() != getArguments().size())
-    return emitOpError("passes ")
-           << getArguments().size() << " arguments, but '" << getCallee()
-           << "' takes " << formals.size();
-  for (auto [formal, type] : llvm::zip(formals, getArguments().getTypes())) {
-    auto array = dyn_cast<MemRefType>(type);
-    bool fits = formal.isScalarArgument()
-                    ? type == formal.getValueType()
-                    : array && array.getRank() == formal.getRank() &&
-                          array.getElementType() == formal.getValueType();
-    if (!fits)
-      return emitOpError("passes ")
-             << type << " for the argument '" << formal.getName() << "'";
-  }
-  return success();
-}
-
 } // namespace mlir::loopy

@@ -35,12 +35,22 @@ namespace mlir::loopy {
   }                                                                            \
                                                                                \
   namespace {                                                                  \
-  struct Name##Pass : ModulePass<impl::Name##Base<Name##Pass>> {               \
-    using ModulePass::ModulePass;                                              \
-    LogicalResult transformModule(ModuleOp module) override {                  \
+  struct Name##Pass : NestablePass<impl::Name##Base<Name##Pass>> {             \
+    using NestablePass::NestablePass;                                          \
+    Arguments readOptions() {                                                  \
       Name##Pass &given = *this;                                               \
       Arguments arguments;                                                     \
-      options return Name##Transformation.applyTo(module, arguments);          \
+      options return arguments;                                                \
+    }                                                                          \
+    LogicalResult transformModule(ModuleOp module) override {                  \
+      Arguments arguments = readOptions();                                     \
+      return Name##Transformation.applyTo(module, arguments);                  \
+    }                                                                          \
+    bool isFor(KernelOp op) override {                                         \
+      Arguments arguments = readOptions();                                     \
+      arguments.bind(op);                                                      \
+      return !Name##Transformation.isFor ||                                    \
+             Name##Transformation.isFor(arguments);                            \
     }                                                                          \
   };                                                                           \
   }

@@ -12,10 +12,10 @@ namespace mlir::loopy {
 
 namespace {
 class PrintDependencyGraphPass
-    : public ModulePass<
+    : public NestablePass<
           impl::PrintDependencyGraphBase<PrintDependencyGraphPass>> {
 public:
-  using ModulePass::ModulePass;
+  using NestablePass::NestablePass;
 
 private:
   LogicalResult transformModule(ModuleOp module) override {

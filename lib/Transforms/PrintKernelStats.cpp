@@ -52,9 +52,9 @@ static void checkParameterName(ModuleOp module, StringRef name) {
 
 namespace {
 class PrintKernelStatsPass
-    : public ModulePass<impl::PrintKernelStatsBase<PrintKernelStatsPass>> {
+    : public NestablePass<impl::PrintKernelStatsBase<PrintKernelStatsPass>> {
 public:
-  using ModulePass::ModulePass;
+  using NestablePass::NestablePass;
 
 private:
   using Filters = std::map<Field, SmallVector<std::string>>;

@@ -20,9 +20,9 @@ loopy.kernel @matmul {
   %j = loopy.iname
   // CHECK: %k = loopy.iname unr slabs [0, 1]
   %k = loopy.iname unr slabs [0, 1]
-  // CHECK: loopy.domain (%i, %j) [%n] "[n] -> { [i, j] : 0 <= i, j < n }"
+  // CHECK: loopy.domain (%i, %j) [%n] "[n] -> { [i, j] : 0 <= i < n and 0 <= j < n }"
   loopy.domain (%i, %j) [%n] "[n] -> { [i, j] : 0 <= i, j < n }"
-  // CHECK: loopy.domain (%k) outer (%i) "[s0] -> { [d0] : d0 >= 0 and
+  // CHECK: loopy.domain (%k) outer (%i) "[i] -> { [k] : 0 <= k <= i }"
   loopy.domain (%k) outer (%i) affine_set<(d0)[s0] : (d0 >= 0, s0 - d0 >= 0)>
   loopy.assume [%n] "[n] -> { : n >= 1 }"
   // CHECK: loopy.priority (%j, %k)

@@ -8,7 +8,8 @@ def Loopy_KernelOp : Loopy_Op<"kernel",
     The body is a graph region. Position matters in two ways only: arguments are
     in the order of the signature, and instructions that nothing else orders run
     in the order written. `unchecked` lists checks that the author turned off:
-    `"bounds"`, `"order"` or `"races"`.
+    `"bounds"`, `"order"` or `"races"`. A library does not export a kernel whose
+    `sym_visibility` is `"private"`.
 
     ```mlir
     loopy.kernel @double {
@@ -270,16 +271,35 @@ def Loopy_RuleOp : Loopy_NamedOp<"rule", [SingleBlock]> {
 }
 
 def Loopy_InvokeOp : Loopy_Op<"invoke",
-    [DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+    [DestinationStyleOpInterface, DeclareOpInterfaceMethods<MemoryEffectsOpInterface>,
+     DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "runs a kernel from ordinary code";
   let description = [{
     Takes one operand for each argument of the kernel: a value for a scalar, and
-    for an array a memref in the kernel's layout.
+    a memref or a tensor for an array. It reads each memref, and writes those
+    whose positions the attribute `read_only` does not list.
+
+    The tensors for arrays that the kernel writes are the last operands. Each
+    holds the first contents of one result.
 
     ```mlir
     loopy.invoke @double(%n, %x) : i32, memref<?xf32>
+    %y = loopy.invoke @double(%n, %t) : i32, tensor<?xf32> -> tensor<?xf32>
     ```
   }];
   let arguments = (ins FlatSymbolRefAttr:$callee, Variadic<AnyType>:$arguments);
-  let assemblyFormat = "$callee `(` $arguments `)` attr-dict (`:` type($arguments)^)?";
+  let results = (outs Variadic<AnyRankedTensor>:$results);
+  let assemblyFormat = [{
+    $callee `(` $arguments `)` attr-dict (`:` type($arguments)^)? (`->` type($results)^)?
+  }];
+  let builders = [OpBuilder<(ins "StringRef":$callee, "ValueRange":$arguments), [{
+    build($_builder, $_state, TypeRange(), callee, arguments);
+  }]>];
+  let extraClassDeclaration = [{
+    static constexpr StringLiteral readOnlyName = "read_only";
+
+    MutableOperandRange getDpsInitsMutable();
+    /// Lists the memrefs that `kernel`, its callee, does not write.
+    void markReadOnly(KernelOp kernel);
+  }];
 }

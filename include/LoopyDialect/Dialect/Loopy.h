@@ -12,6 +12,11 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OpImplementation.h"
 #include "mlir/IR/RegionKindInterface.h"
+#include "mlir/Interfaces/DestinationStyleOpInterface.h"
+
+namespace mlir::presburger {
+class PresburgerSet;
+} // namespace mlir::presburger
 
 #include "LoopyDialect/Dialect/LoopyDialect.h.inc"
 #include "LoopyDialect/Dialect/LoopyEnums.h.inc"

@@ -115,7 +115,9 @@ def Loopy_SetAttr : AttrDef<Loopy_Dialect, "Set"> {
   let summary = "an integer set in isl notation";
   let description = [{
     Unions and existentials are allowed. Parameters and dimensions bind to
-    operands by position, so the names in the text mean nothing outside it.
+    operands by position. The attribute holds the set simplified and with the
+    names `s0`, ... and `d0`, ..., so two spellings of the same constraints are
+    one attribute. An op prints it with the names of its operands.
   }];
   let parameters = (ins StringRefParameter<>:$text, "unsigned":$numParameters,
                         "unsigned":$numDimensions);
@@ -123,6 +125,11 @@ def Loopy_SetAttr : AttrDef<Loopy_Dialect, "Set"> {
   let extraClassDeclaration = [{
     /// The set that `text` spells, or null if isl cannot read it.
     static SetAttr fromString(MLIRContext *context, StringRef text);
+
+    /// The same points, with the parameters as symbols. The first is null for
+    /// a union, and both fail if isl gives up or a number exceeds 64 bits.
+    IntegerSet toIntegerSet() const;
+    FailureOr<presburger::PresburgerSet> toPresburgerSet() const;
   }];
 }
 

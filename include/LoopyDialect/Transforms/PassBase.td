@@ -7,7 +7,7 @@ include "mlir/Pass/PassBase.td"
 
 // A pass on kernels that is a transform op too. Its example is test/Examples/FLAG.knl.
 class Loopy_Pass<string flag, list<Option> ownOptions = [], list<Option> lastOptions = []>
-    : Pass<flag, "::mlir::ModuleOp"> {
+    : Pass<flag> {
   let options = ownOptions # [
     Option<"kernel", "kernel", "std::string", "",
            "The kernel or function to change; by default each that has what the pass names">

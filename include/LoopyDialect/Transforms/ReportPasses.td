@@ -2,7 +2,7 @@
 
 include "mlir/Pass/PassBase.td"
 
-def PrintKernelStats : Pass<"print-kernel-stats", "::mlir::ModuleOp"> {
+def PrintKernelStats : Pass<"print-kernel-stats"> {
   let summary = "Print exact counts of operations, accesses, barriers and footprints";
   let description = [{
     Writes to standard output, as formulas in the kernel's parameters, and as
@@ -34,7 +34,7 @@ def PrintKernelStats : Pass<"print-kernel-stats", "::mlir::ModuleOp"> {
   ];
 }
 
-def PrintDependencyGraph : Pass<"print-dependency-graph", "::mlir::ModuleOp"> {
+def PrintDependencyGraph : Pass<"print-dependency-graph"> {
   let summary = "Print the instructions, their dependencies and their loops for Graphviz";
   let description = [{
     Writes one `digraph` for each kernel and function to standard output.

@@ -154,8 +154,10 @@ void setSignature(Transaction &edit, ArrayRef<VariableOp> arguments) {
     if (auto caller = call->getParentOfType<KernelOp>())
       callers.insert(caller);
     else
-      edit.onUndo([call, operands = SmallVector<Value>(call->getOperands())] {
+      edit.onUndo([call, operands = SmallVector<Value>(call->getOperands()),
+                   attributes = call->getDiscardableAttrDictionary()] {
         call->setOperands(operands);
+        call->setDiscardableAttrs(attributes);
       });
   for (KernelOp caller : callers)
     edit.onUndo(
@@ -174,6 +176,9 @@ void setSignature(Transaction &edit, ArrayRef<VariableOp> arguments) {
   for (VariableOp argument : old)
     if (positions.contains(argument))
       eraseDeclaration(argument);
+  for (Operation *call : calls)
+    if (call->hasAttr(InvokeOp::readOnlyName))
+      cast<InvokeOp>(call).markReadOnly(kernel);
 }
 
 } // namespace mlir::loopy

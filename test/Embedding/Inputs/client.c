@@ -45,7 +45,7 @@ int main(void) {
          mlirTypeIsALoopyRule(mlirLoopyRuleTypeGet(context)),
          mlirTypeIsALoopySubarray(mlirLoopySubarrayTypeGet(context)),
          mlirTypeIsALoopyRule(mlirLoopyVariableTypeGet(context)));
-  // CHECK-NEXT: attributes 1 1 1 1 { [i] : 0 <= i
+  // CHECK-NEXT: attributes 1 1 1 1 { [d0] : 0 <= d0 <= 3 }
   MlirAttribute set =
       mlirLoopySetAttrGet(context, TEXT("{ [i] : 0 <= i < 4 }"));
   printf("attributes %d %d %d %d ", mlirAttributeIsALoopySet(set),

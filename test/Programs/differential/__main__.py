@@ -24,6 +24,7 @@ def parse_options():
     parser.add_argument("--targets", type=lambda text: list(filter(None, text.split(","))), default=["cpu", "vulkan"])
     parser.add_argument("--auto", action="store_true", help="apply --auto-schedule alone")
     parser.add_argument("--collectives", action="store_true", help="draw scans and the like for every seed")
+    parser.add_argument("--no-counts", action="store_true", help="compare values alone, which is quicker")
     parser.add_argument("--chip", default="")
     parser.add_argument("--keep", type=Path, help="write the libraries here instead of running them; see kept.py")
     parser.add_argument("--server", default=shutil.which("chain-server") or "build/bin/chain-server")

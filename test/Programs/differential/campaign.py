@@ -86,10 +86,11 @@ class Campaign:
         trial.load()
         if trial.refusal:
             return
-        if not trial.chain.kernel.cut and not self.options.plant:
+        counts = not (self.options.plant or self.options.no_counts)
+        if counts and not trial.chain.kernel.cut:
             trial.check_source_counts()
         apply_steps()
-        if not trial.refusal and not self.options.plant:
+        if counts and not trial.refusal:
             trial.check_final_counts()
 
     def execute(self, trials, target):

@@ -1,0 +1,1 @@
+loopy_add_command(convert-sets LoopyDialect)
