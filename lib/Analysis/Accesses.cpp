@@ -117,7 +117,12 @@ static Estimate narrowedInstances(KernelSets &sets, Operation *op,
 }
 
 Estimate evaluatedInstances(KernelSets &sets, Operation *op) {
-  return narrowedInstances(sets, op, Access{op}.getInames());
+  SmallVector<Value> inames = Access{op}.getInames();
+  if (auto part = dyn_cast<SubarrayOp>(op))
+    for (Value iname : part.getSwept())
+      if (!llvm::is_contained(inames, iname))
+        inames.push_back(iname);
+  return narrowedInstances(sets, op, inames);
 }
 
 /// The points at which `subscripts` are evaluated, with them as dimensions.

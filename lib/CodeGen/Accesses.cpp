@@ -158,6 +158,7 @@ bool Statements::isForwardable(VariableOp variable) {
     entry->second =
         variable.getEffectiveSpace() == AddressSpace::Private &&
         !variable.getRank() && !variable.getBaseStorage() &&
+        llvm::none_of(variable->getUsers(), llvm::IsaPred<SubarrayOp>) &&
         llvm::count_if(variable->getUsers(), llvm::IsaPred<StoreOp>) == 1;
   return entry->second;
 }

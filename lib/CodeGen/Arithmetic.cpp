@@ -1,6 +1,7 @@
 // Builds the scalar arithmetic of one lowered function, folding as it goes.
 
 #include "Arithmetic.h"
+#include "LoopyDialect/Dialect/Externals.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/Iterators.h"
@@ -282,8 +283,9 @@ Value Arithmetic::integerPower(Value base, Value exponent) {
   return loop.getResult(0);
 }
 
-Value Arithmetic::call(StringRef name, ValueRange arguments, Type result) {
-  FunctionType type = builder.getFunctionType(arguments.getTypes(), result);
+/// Null after an error.
+static func::FuncOp declare(SymbolTable &symbols, Location loc, StringRef name,
+                            FunctionType type) {
   Operation *known = symbols.lookup(name);
   if (!known) {
     auto declaration = func::FuncOp::create(loc, name, type);
@@ -293,10 +295,33 @@ Value Arithmetic::call(StringRef name, ValueRange arguments, Type result) {
   }
   auto function = dyn_cast<func::FuncOp>(known);
   if (function && function.getFunctionType() == type)
-    return make<func::CallOp>(function, arguments);
+    return function;
   emitError(loc) << "cannot call the function '" << name
                  << "', because something else has its name";
   return {};
+}
+
+Value Arithmetic::call(StringRef name, ValueRange arguments, Type result) {
+  func::FuncOp function =
+      declare(symbols, loc, name,
+              builder.getFunctionType(arguments.getTypes(), result));
+  return function ? make<func::CallOp>(function, arguments) : Value();
+}
+
+FailureOr<Value> Arithmetic::callExternal(StringRef name, ValueRange arguments,
+                                          Type result) {
+  func::FuncOp function =
+      declare(symbols, loc, name,
+              builder.getFunctionType(arguments.getTypes(),
+                                      ArrayRef(&result, result ? 1 : 0)));
+  if (!function)
+    return failure();
+  // Until the kernels are gone, their calls must find their own function first.
+  if (!result && function->getNextNode())
+    function->moveAfter(&function->getBlock()->back());
+  function->setAttr(externalMark, builder.getUnitAttr());
+  auto call = func::CallOp::create(builder, loc, function, arguments);
+  return result ? call.getResult(0) : Value();
 }
 
 Value Arithmetic::widened(ValueRange arguments, Type result,

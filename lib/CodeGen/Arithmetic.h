@@ -65,6 +65,9 @@ public:
   /// Calls a function of the C library, or one that is linked in. Null, after
   /// an error, if the name is taken.
   Value call(StringRef name, ValueRange arguments, Type result);
+  /// The same for a function that the user links in, which may give nothing.
+  FailureOr<Value> callExternal(StringRef name, ValueRange arguments,
+                                Type result);
   /// The same with `name` given the suffix for its arguments' precision.
   Value callMath(StringRef name, ValueRange arguments, Type result);
   /// Runs `build` on `arguments` with half precision widened to single.

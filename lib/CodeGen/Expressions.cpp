@@ -2,6 +2,7 @@
 
 #include "Bits.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
+#include "LoopyDialect/Dialect/Externals.h"
 #include "LoopyDialect/Dialect/Reductions.h"
 #include "Statements.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -215,7 +216,8 @@ Value Statements::lowerReal(Operation *op, ValueRange operands, Type type) {
                             function.getFunction() == "umul_hi");
   if (auto function = dyn_cast<MathOp>(op))
     return function.getExternal()
-               ? math.call(function.getFunction(), operands, type)
+               ? math.callExternal(function.getFunction(), operands, type)
+                     .value_or(Value())
                : math.callMath(function.getFunction(), operands, type);
   if (!isa<math::MathDialect>(op->getDialect()) && !isa<RemFOp>(op))
     return rebuild(math, op, operands, type);
@@ -270,6 +272,8 @@ void Statements::lowerOp(Operation *op) {
 }
 
 void Statements::lowerBody(InstructionOp instruction) {
+  if (CallOp call = getCall(instruction))
+    return lowerCall(call);
   for (StoreOp write : instruction.getBody()->getOps<StoreOp>())
     if (write.getAtomic() == Atomicity::Update &&
         memory.needsAtomics(storages.of(write.getVariableOp())))

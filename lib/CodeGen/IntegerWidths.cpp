@@ -21,7 +21,7 @@ static SmallVector<Operation *> findValueArithmetic(InstructionOp instruction) {
   DenseSet<Operation *> needed;
   instruction->walk<WalkOrder::PreOrder, ReverseIterator>([&](Operation *op) {
     Operation *owner = isa<scf::YieldOp>(op) ? op->getParentOp() : op;
-    if (isa<InstructionOp, LoadOp, StoreOp>(op) ||
+    if (isa<InstructionOp, LoadOp, StoreOp, SubarrayOp>(op) ||
         (givesIndex(owner) && !needed.contains(owner)))
       return;
     if (givesIndex(op))

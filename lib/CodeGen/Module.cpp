@@ -7,6 +7,7 @@
 #include "LoopyDialect/Analysis/Contraction.h"
 #include "LoopyDialect/Conversion/BoundsChecks.h"
 #include "LoopyDialect/Conversion/Lowering.h"
+#include "LoopyDialect/Dialect/Externals.h"
 #include "LoopyDialect/Transforms/Prepare.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -94,6 +95,11 @@ LogicalResult lowerKernels(ModuleOp module, EmitKernel emit,
     return isa<KernelOp, ModuleOp>(op) ? WalkResult::skip()
                                        : WalkResult::advance();
   });
+
+  // Lowering declares each under its own name.
+  for (KernelOp kernel : kernels)
+    if (kernel->hasAttr(externalMark))
+      symbols.remove(kernel);
 
   SmallVector<OwningOpRef<func::FuncOp>> functions;
   for (KernelOp kernel : kernels) {

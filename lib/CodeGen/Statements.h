@@ -67,6 +67,9 @@ private:
   void unflatten(ValueRange sources, ValueRange parts);
   void lowerOp(Operation *op);
   void lowerBody(InstructionOp instruction);
+  void lowerCall(CallOp call);
+  /// Of its first element, as an `i64`.
+  Value addressOf(SubarrayOp part);
   void lowerConditional(scf::IfOp choice);
   Number lowerComplex(Operation *op, ArrayRef<Number> operands);
   Value lowerReal(Operation *op, ValueRange operands, Type type);

@@ -2,6 +2,7 @@
 
 #include "Storage.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
+#include "LoopyDialect/Dialect/Externals.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 namespace mlir::loopy {
@@ -40,6 +41,9 @@ LogicalResult StorageMap::build(KernelOp kernel) {
   DenseMap<std::pair<StringAttr, unsigned>, Storage *> byName;
   DenseMap<StringAttr, unsigned> widths;
   unproved = findUnprovedAccesses(kernel);
+  for (InstructionOp instruction : kernel.getOps<InstructionOp>())
+    if (CallOp call = getCall(instruction); call && failed(findSweeps(call)))
+      return failure();
   for (VariableOp variable : kernel.getOps<VariableOp>()) {
     Type element = storedType(variable.getDtype());
     StringAttr name = variable.getStorageName();

@@ -40,8 +40,13 @@ public:
 
   /// The accesses that might leave their storage.
   UnprovedAccesses unproved;
+  /// The first value of each iname that an external call sweeps, and the last
+  /// one if that is needed.
+  DenseMap<Value, std::pair<int64_t, int64_t>> sweeps;
 
 private:
+  LogicalResult findSweeps(CallOp call);
+
   std::deque<Storage> storages;
   DenseMap<Operation *, Storage *> byVariable;
 };

@@ -31,7 +31,7 @@ bool canVectorize(InstructionOp instruction, Value lane) {
     bool fits =
         llvm::all_of(op->getOperandTypes(), isPlain) &&
         llvm::all_of(op->getResultTypes(), isPlain) &&
-        op->getNumResults() <= 1 &&
+        op->getNumResults() <= 1 && !isa<CallOp>(op) &&
         !(write && write.getAtomic() == Atomicity::Update) &&
         !(varies &&
           isa<MathOp, math::IPowIOp, math::CtPopOp, math::CountLeadingZerosOp>(

@@ -2,6 +2,7 @@
 
 #include "LoopyDialect/Dialect/Dtypes.h"
 #include "LoopyDialect/Dialect/Editing.h"
+#include "LoopyDialect/Dialect/Externals.h"
 #include "LoopyDialect/Dialect/Names.h"
 #include "Verify.h"
 
@@ -245,8 +246,14 @@ LogicalResult KernelOp::verifyRegions() {
     return emitOpError("takes its arguments as 'loopy.variable' ops");
   if (getUnchecked())
     for (StringRef check : getUnchecked()->getAsValueRange<StringAttr>())
-      if (check != "bounds" && check != "order" && check != "races")
+      if (!llvm::is_contained(
+              {"bounds", "order", "overruns", "races", "updates"}, check))
         return emitOpError("has no check called '") << check << "'";
+
+  if ((*this)->hasAttr(externalMark) &&
+      (!getFunction() || !getOps<InstructionOp>().empty()))
+    return mlir::emitError(getLoc())
+           << "only a function without instructions can be external";
 
   DenseMap<Value, DomainOp> domains;
   unsigned schedules = 0;

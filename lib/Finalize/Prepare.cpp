@@ -3,6 +3,7 @@
 #include "LoopyDialect/Transforms/Prepare.h"
 #include "LoopyDialect/Analysis/Liveness.h"
 #include "LoopyDialect/Analysis/Validator.h"
+#include "LoopyDialect/Dialect/Externals.h"
 #include "LoopyDialect/Dialect/Rules.h"
 #include "LoopyDialect/Transforms/AutomaticAxes.h"
 #include "LoopyDialect/Transforms/CallPasses.h"
@@ -18,7 +19,8 @@ namespace mlir::loopy {
 static bool isUnprepared(KernelOp kernel) {
   WalkResult found = kernel.walk([](Operation *op) {
     auto iname = dyn_cast<InameOp>(op);
-    return isa<CallOp, ReduceOp, ScanOp>(op) ||
+    auto call = dyn_cast<CallOp>(op);
+    return isa<ReduceOp, ScanOp>(op) || (call && !isExternal(call)) ||
                    (iname && iname.hasTag(TagKind::LocalAuto))
                ? WalkResult::interrupt()
                : WalkResult::advance();

@@ -24,6 +24,8 @@ class Text:
     name: str = ""
     #: Options that belong to the text, such as the types of its arguments.
     options: tuple[str, ...] = ()
+    #: The source of the external functions that come with it.
+    c_code: str = ""
 
 
 def _current_folder() -> str | None:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from . import arrays, scalars
-from .cache import run_cached
+from .cache import keep, run_cached
 from .calls import Call, EntryPoint, is_separate
 from .commands import Command, Text, split_options
 from .errors import ArgumentError
@@ -22,7 +22,7 @@ from .library import Options, open_library
 from .linked import with_current_libraries
 from .repeats import Repeats
 from .signature import ITEM_SIZES, Signature, read_signature
-from .sources import Source, check_dtypes, make_source
+from .sources import Source, TextSource, check_dtypes, make_source
 
 
 def _dtype_of(name: str, value: Any, target: str) -> str:
@@ -65,6 +65,9 @@ class Variants:
         if key not in self.compiled:
             text = self.source.render({**self.fixed, **dtypes})
             command = self._with_options(self._choose_schedule(text, values)) if self.is_automatic else self.command
+            if text.c_code:
+                link = f"--link={keep('preamble.c', text.c_code.encode())}"
+                command = replace(command, options=[*command.options, link])
             path = run_cached(with_current_libraries(command), text, "kernel.so")
             self.compiled[key] = EntryPoint(open_library(path), self.entrypoint)
         return self.compiled[key]
@@ -158,14 +161,21 @@ def compile(kernel: object, passes: str | Sequence[str] = (), target: str = "cpu
     """
     if schedule not in (None, "auto"):
         raise ArgumentError(f"schedule= takes 'auto' or None, not {schedule!r}")
-    source = make_source(kernel, entrypoint)
+    source = make_source(kernel, entrypoint, bool(link))
     options = [*split_options(passes), f"--target={target}", *([f"--chip={chip}"] if chip else []),
                *(f"--link={os.path.abspath(file)}" for file in link)]
-    variants = Variants(source, check_dtypes(source, dtypes), Command("loopy-compile", options), target, entrypoint,
-                        schedule == "auto")
-    if not any(variants.open.values()) and not schedule:
-        variants.get({}, {})
-    return Kernel(variants)
+    command, fixed = Command("loopy-compile", options), check_dtypes(source, dtypes)
+
+    def build(source: Source) -> Kernel:
+        variants = Variants(source, fixed, command, target, entrypoint, schedule == "auto")
+        if not any(variants.open.values()) and not schedule:
+            variants.get({}, {})
+        return Kernel(variants)
+
+    if isinstance(source, TextSource):
+        return build(source)
+    from .bridge.calling import UnitKernel
+    return UnitKernel(source, build)  # type: ignore[arg-type]
 
 
 def load(path: str | os.PathLike[str], entrypoint: str | None = None) -> Kernel:

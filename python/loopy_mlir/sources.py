@@ -42,7 +42,7 @@ class TextSource:
         return replace(self.text, options=tuple(f"--arg-types={name}:{dtypes[name]}" for name in sorted(dtypes)))
 
 
-def make_source(kernel: object, entrypoint: str | None) -> Source:
+def make_source(kernel: object, entrypoint: str | None, is_linked: bool = False) -> Source:
     if isinstance(kernel, str) and re.fullmatch(r"[^\n]*\.(knl|mlir)", kernel):
         kernel = Path(kernel)
     if isinstance(kernel, str):
@@ -52,7 +52,7 @@ def make_source(kernel: object, entrypoint: str | None) -> Source:
         return TextSource(Text(path.read_bytes(), path.suffix if path.suffix in (".knl", ".mlir") else "", str(path)))
     if any(base.__name__ in ("TranslationUnit", "LoopKernel") for base in type(kernel).__mro__):
         from .bridge import UnitSource
-        return UnitSource(kernel, entrypoint)
+        return UnitSource(kernel, entrypoint, is_linked)
     raise TypeError(f"expected text, a path or a TranslationUnit of Python loopy, not {type(kernel).__name__}")
 
 

@@ -42,7 +42,7 @@ def test_grouping_and_literals():
                 lambda a, b, k: a * np.complex128(1 - 2j) - 1e-3 * (a / b / 3)]
     trees = [formula(a, b, k) for formula in formulas] + [
         p.If(p.LogicalNot(p.LogicalOr((k.lt(0), k.gt(1).eq(a.gt(1))))), p.If(k.eq(0), a, b), p.Min((a, b, 1.0))),
-        TypeCast(np.int8, 100 * k) + p.Max((k, np.int64(0))), p.If(k.lt(0), p.NaN(), -np.inf),
+        TypeCast(np.int8, 100 * k) + p.Max((k, np.int64(0))), p.If(k.lt(0), p.NaN(np.float64), -np.inf),
         p.CommonSubexpression(a + b) * p.Variable("M_SQRT2"), p.Variable("clamp")(a, 0.75, 1) * p.Variable("sinpi")(b)]
     unit = lp.make_kernel(LINE, [lp.Assignment(f"out{n}[i]", tree) for n, tree in enumerate(trees)],
                           [lp.GlobalArg(", ".join(["a", "b", "k", *(f"out{n}" for n in range(len(trees)))]), shape="n"),

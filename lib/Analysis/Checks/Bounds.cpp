@@ -27,6 +27,16 @@ isl::Set withKnownFacts(KernelSets &sets, const isl::Set &set) {
   return result;
 }
 
+/// The scalar arguments for which `instances` is not empty.
+static isl::Set argumentsOf(const isl::Set &instances) {
+  auto others = isl::usedParameters(instances);
+  llvm::erase_if(others, [](const isl::Id &id) {
+    VariableOp variable = asVariable(KernelSets::valueOf(id));
+    return variable && variable.isScalarArgument();
+  });
+  return isl::projectOut(instances, others);
+}
+
 LogicalResult KernelChecker::checkBounds(const Access &access) {
   VariableOp variable = access.variable;
   SmallVector<AffineExpr> extents =
@@ -58,6 +68,10 @@ LogicalResult KernelChecker::checkBounds(const Access &access) {
   outside = outside & instances.set;
   if (isl::isEmpty(outside & sets.assumptions()) != isl::Answer::No ||
       isl::isEmpty(outside = withKnownFacts(sets, outside)) != isl::Answer::No)
+    return success();
+  if (sets.getKernel().skipsCheck("overruns") &&
+      isl::isSubset(argumentsOf(withKnownFacts(sets, instances.set)),
+                    argumentsOf(outside)) != isl::Answer::Yes)
     return success();
 
   Witness witness(sets, footprint(sets, access).set & outside);

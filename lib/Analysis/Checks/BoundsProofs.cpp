@@ -251,7 +251,7 @@ template <typename AccessOp>
 static void judge(AccessOp op, Answers &answers, UnprovedAccesses &unproved) {
   VariableOp variable = op.getVariableOp();
   Access access = {op, op->template getParentOfType<InstructionOp>(), variable,
-                   op.getIndices(), op.getLinear()};
+                   op.getIndices(), op->hasAttr("linear")};
   if (!access.instruction)
     return;
   for (auto [axis, index, extent] : llvm::enumerate(
@@ -276,6 +276,8 @@ UnprovedAccesses findUnprovedAccesses(KernelOp kernel) {
         judge(load, answers, unproved);
       else if (auto store = dyn_cast<StoreOp>(user))
         judge(store, answers, unproved);
+      else if (auto part = dyn_cast<SubarrayOp>(user))
+        judge(part, answers, unproved);
     }
   }
   return unproved;

@@ -21,6 +21,9 @@ LogicalResult KernelChecker::checkOrder(const Access &earlier,
       (declaresNosync(a, b, space) && declaresNosync(b, a, space)) ||
       conflictsWithGroupOf(a, b) || conflictsWithGroupOf(b, a))
     return success();
+  if (sets.getKernel().skipsCheck("updates") &&
+      execution.commute(earlier, later))
+    return success();
   Estimate conflicts = findConflicts(sets, earlier, later);
   isl::Answer areDisjoint = isl::isEmpty(conflicts.set);
   if (areDisjoint == isl::Answer::Yes)

@@ -2,6 +2,7 @@
 
 #include "LoopyDialect/Analysis/Checks.h"
 #include "LoopyDialect/Analysis/Validator.h"
+#include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Dialect/Names.h"
 #include "Parallel.h"
 
@@ -121,6 +122,32 @@ LogicalResult KernelChecker::checkReductionInputs(InstructionOp instruction) {
   return success();
 }
 
+/// Whether the work-items of a group, which differ in `parallel`, all store one
+/// value. Barriers part the instruction from the other writers of what it
+/// reads.
+static bool storesSharedValue(const Access &write, ValueRange parallel) {
+  auto store = dyn_cast<StoreOp>(write.op);
+  if (!store || llvm::is_contained(parallel, store.getValue()))
+    return false;
+  SetVector<Value> written = writtenVariables(write.instruction);
+  auto differs = [&](Operation *op) {
+    auto load = dyn_cast<LoadOp>(op);
+    VariableOp variable = load ? load.getVariableOp() : VariableOp();
+    return WalkResult(
+        failure(isa<CollectiveOpInterface>(op) ||
+                (isa<MathOp>(op) && cast<MathOp>(op).getExternal()) ||
+                llvm::any_of(
+                    op->getOperands(),
+                    [&](Value v) { return llvm::is_contained(parallel, v); }) ||
+                (variable && !variable.isScalarArgument() &&
+                 (variable.getEffectiveSpace() == AddressSpace::Private ||
+                  variable.getBaseStorage() || written.contains(variable)))));
+  };
+  return llvm::none_of(expressionOps(store.getValue()), [&](Operation *op) {
+    return op->walk(differs).wasInterrupted();
+  });
+}
+
 LogicalResult KernelChecker::checkRaces(LaunchOp launch, const Grid &grid) {
   SmallVector<InstructionOp> instructions = instructionsUnder(launch);
   DenseSet<std::pair<const Access *, const Access *>> checked;
@@ -148,6 +175,7 @@ LogicalResult KernelChecker::checkRaces(LaunchOp launch, const Grid &grid) {
       for (const Access &other : accesses.of(instruction))
         if (VariableOp(other.variable).getStorageName() ==
                 VariableOp(write.variable).getStorageName() &&
+            !(&write == &other && storesSharedValue(write, parallel)) &&
             !areTriviallyDisjoint(write, other) && isNewPair(write, other) &&
             failed(checkRace(write, other, parallel,
                              sameIteration(sets, others) -

@@ -65,6 +65,7 @@ struct Survey {
   void visit(Operation *op) {
     hasInnerLoop |= isa<scf::ForOp>(op) && !isLocalAxis(op);
     hasWhile |= isa<scf::WhileOp>(op);
+    takesAddress |= isa<memref::ExtractAlignedPointerAsIndexOp>(op);
     hasFunctions |=
         isa<math::MathDialect>(op->getDialect()) &&
         !isa<math::AbsFOp, math::AbsIOp, math::SqrtOp, math::RsqrtOp,
@@ -85,7 +86,7 @@ struct Survey {
 
   /// How many of the loop's widest numbers a register holds.
   int64_t getLanes(const VectorUnit &unit) const {
-    if (hasWhile)
+    if (hasWhile || takesAddress)
       return 1;
     return unit.bits /
            (widestFloat ? std::max(widestFloat, 32U) : widestInteger);
@@ -99,7 +100,7 @@ struct Survey {
     int64_t width = getLanes(unit);
     constexpr int64_t maxInterleavedWork = 128;
     for (int64_t copies = 2;
-         (hasInnerLoop || trips >= longAxis) && !hasWhile && copies <= 4 &&
+         (hasInnerLoop || trips >= longAxis) && width > 1 && copies <= 4 &&
          copies * work <= maxInterleavedWork && trips &&
          *trips % (2 * width) == 0;
          copies *= 2)
@@ -112,6 +113,8 @@ struct Survey {
   unsigned widestInteger = 8, widestFloat = 0;
   int64_t work = 0;
   bool hasInnerLoop = false, hasWhile = false;
+  /// An external function could not find its elements among those of the lanes.
+  bool takesAddress = false;
   /// Whether it has math functions that are no instruction.
   bool hasFunctions = false;
   DenseSet<Value> perWorkItem;

@@ -1,6 +1,7 @@
 // Builds calls of functions, and the sub-arrays that they take.
 
 #include "Importer.h"
+#include "LoopyDialect/Analysis/Accesses.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
 #include "LoopyDialect/Dialect/Editing.h"
 
@@ -128,7 +129,7 @@ SubarrayOp KernelImporter::buildSubarray(const Expr &part, VariableOp formal,
                             subscripts, swept);
 }
 
-/// Whether two sub-arrays have the same subscripts, but for their swept inames.
+/// Whether two sub-arrays have equal subscripts, but for their swept inames.
 static bool areAlike(SubarrayOp a, SubarrayOp b) {
   if (a.getVariable() != b.getVariable() ||
       a.getSwept().size() != b.getSwept().size())
@@ -137,7 +138,14 @@ static bool areAlike(SubarrayOp a, SubarrayOp b) {
   mapping.map(b.getSwept(), a.getSwept());
   OpBuilder builder(b);
   return llvm::equal(a.getIndices(), b.getIndices(), [&](Value x, Value y) {
-    return areEquivalent(x, cloneExpression(builder, y, mapping));
+    y = cloneExpression(builder, y, mapping);
+    if (areEquivalent(x, y))
+      return true;
+    KernelSets sets(a->getParentOfType<KernelOp>());
+    isl::PwAff first = sets.affine(x), second = sets.affine(y);
+    return first && second &&
+           isl::isEmpty(evaluatedInstances(sets, a).set &
+                        isl::ne(first, second)) == isl::Answer::Yes;
   });
 }
 

@@ -3,6 +3,7 @@
 #include "Exporter.h"
 #include "LoopyDialect/Analysis/Execution.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
+#include "LoopyDialect/Dialect/Externals.h"
 #include "LoopyDialect/Dialect/Reductions.h"
 #include "LoopyDialect/Polyhedral/Isl.h"
 
@@ -246,6 +247,8 @@ void printDeclarations(KernelOp kernel, ExpressionPrinter &expressions,
     if (!priority.getInames().empty())
       output << "  priority " << expressions.printNames(priority.getInames())
              << '\n';
+  if (kernel->hasAttr(externalMark))
+    output << "  option external\n";
   if (sharesReducedDomain(kernel))
     output << "  option whole_domains\n";
   if (ArrayAttr checks = kernel.getUncheckedAttr(); checks && !checks.empty())

@@ -98,7 +98,7 @@ struct KernelSyntax {
   std::vector<CombinerDefinition> combiners;
   std::vector<InameSetting> settings;
   std::vector<Names> priorities;
-  bool isSequential = false, hasWholeDomains = false;
+  bool isSequential = false, hasWholeDomains = false, isExternal = false;
   std::vector<RuleDefinition> rules;
   std::vector<Statement> statements;
 

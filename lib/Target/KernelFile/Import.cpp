@@ -3,6 +3,7 @@
 #include "Importer.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
 #include "LoopyDialect/Dialect/Editing.h"
+#include "LoopyDialect/Dialect/Externals.h"
 #include "LoopyDialect/Dialect/Rules.h"
 #include "LoopyDialect/Runtime/ByteOrderMark.h"
 #include "LoopyDialect/Target/KernelFile.h"
@@ -76,6 +77,8 @@ LogicalResult KernelImporter::scanText() {
 LogicalResult KernelImporter::import() {
   if (!syntax.unchecked.empty())
     kernel.setUncheckedAttr(builder.getStrArrayAttr(syntax.unchecked));
+  if (syntax.isExternal)
+    kernel->setAttr(externalMark, builder.getUnitAttr());
   if (failed(createVariables()) || failed(createDomains()) ||
       failed(createAssumptions()) || failed(createInstructions()) ||
       failed(buildInstructions()) || failed(checkParameterTypes()))

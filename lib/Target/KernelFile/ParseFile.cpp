@@ -267,13 +267,19 @@ static ParseResult parseOption(Parser &parser, KernelSyntax &kernel) {
         true;
     return success();
   }
+  if (name == "external") {
+    kernel.isExternal = true;
+    return success();
+  }
   if (name != "unchecked")
-    return reportUnknown(parser.source, "option", name,
-                         {"seq_dependencies", "unchecked", "whole_domains"});
+    return reportUnknown(
+        parser.source, "option", name,
+        {"external", "seq_dependencies", "unchecked", "whole_domains"});
   Names checks;
   if (parseWords(parser, checks))
     return failure();
-  static constexpr StringRef known[] = {"bounds", "order", "races"};
+  static constexpr StringRef known[] = {"bounds", "order", "overruns", "races",
+                                        "updates"};
   for (StringRef check : checks) {
     if (!llvm::is_contained(known, check))
       return reportUnknown(parser.source, "check", check, known);

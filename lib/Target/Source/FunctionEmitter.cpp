@@ -2,6 +2,7 @@
 // that writes it.
 
 #include "FunctionEmitter.h"
+#include "LoopyDialect/Dialect/Externals.h"
 
 #include "Arithmetic.h"
 #include "Faults.h"
@@ -21,6 +22,24 @@ namespace mlir::loopy::source {
 /// which a C compiler meets, and the text that one operation copies.
 constexpr size_t longestExpression = 400;
 
+/// Only code for the host can be linked with the user's functions.
+static bool callsExternal(func::CallOp call, const Language &language) {
+  StringRef name = call.getCallee();
+  Operation *callee =
+      SymbolTable::lookupNearestSymbolFrom(call, call.getCalleeAttr());
+  auto isPlain = [](Type type) {
+    return isSupportedScalar(type) && !isHalf(type);
+  };
+  return callee && callee->hasAttr(externalMark) && !language.isOffloaded() &&
+         (language.is(SourceLanguage::C) ||
+          language.is(SourceLanguage::OpenMP)) &&
+         getMathFunctionStem(name).empty() &&
+         getBesselFunctionStem(name).empty() && legalizeName(name) == name &&
+         call.getNumResults() <= 1 &&
+         llvm::all_of(call.getOperandTypes(), isPlain) &&
+         llvm::all_of(call.getResultTypes(), isPlain);
+}
+
 LogicalResult FunctionEmitter::emit() {
   function->walk([&](Block *block) {
     for (Value argument : block->getArguments())
@@ -31,7 +50,8 @@ LogicalResult FunctionEmitter::emit() {
   });
   llvm::StringSet<> callees;
   function.walk([&](func::CallOp call) {
-    if (!getBesselFunctionStem(call.getCallee()).empty() &&
+    if ((!getBesselFunctionStem(call.getCallee()).empty() ||
+         callsExternal(call, language)) &&
         callees.insert(call.getCallee()).second)
       names.claim(call.getCallee());
   });
@@ -70,10 +90,38 @@ LogicalResult FunctionEmitter::emitOperation(Operation *op) {
         define(load, {read(takePlace(load.getMemRef(), load.getIndices()))});
         return success();
       })
+      .Case([&](memref::ExtractAlignedPointerAsIndexOp address) {
+        emitAddress(address);
+        return success();
+      })
+      .Case([&](func::CallOp call) {
+        return callsExternal(call, language) ? emitCall(call)
+                                             : emitElementwise(op);
+      })
       .Case([](memref::GetGlobalOp) { return success(); })
       .Case<memref::AtomicRMWOp, memref::GenericAtomicRMWOp>(
           [&](auto atomic) { return emitAtomic(atomic); })
       .Default([&](Operation *) { return emitElementwise(op); });
+}
+
+LogicalResult FunctionEmitter::emitCall(func::CallOp call) {
+  SmallVector<Expr> arguments;
+  SmallVector<StringRef> types;
+  for (Value operand : call.getOperands()) {
+    arguments.push_back(language.toStorage(take(operand), operand.getType()));
+    types.push_back(language.getStorageType(operand.getType()));
+  }
+  Type type = call.getNumResults() ? call.getType(0) : Type();
+  language.declare((type ? language.getStorageType(type) : "void") + " " +
+                   call.getCallee() + "(" +
+                   (types.empty() ? "void" : llvm::join(types, ", ")) + ");");
+  Expr result = makeCall(call.getCallee(), arguments);
+  flushReads();
+  if (type)
+    defineVariable(call.getResult(0), {language.fromStorage(result, type)});
+  else
+    code.add(result.text + ";");
+  return success();
 }
 
 LogicalResult FunctionEmitter::emitConstant(Operation *op) {

@@ -6,6 +6,7 @@
 
 #include "Language.h"
 #include "Names.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -117,6 +118,7 @@ private:
   };
 
   LogicalResult emitElementwise(Operation *op);
+  LogicalResult emitCall(func::CallOp call);
   LogicalResult emitConstant(Operation *op);
   bool needsVariable(Value value, const Lanes &lanes) const;
 
@@ -131,6 +133,7 @@ private:
   LogicalResult emitTables();
   LogicalResult emitAlloca(memref::AllocaOp alloca);
   LogicalResult emitStore(memref::StoreOp store);
+  void emitAddress(memref::ExtractAlignedPointerAsIndexOp address);
   Place getPlace(Value array, const Expr &index);
   Expr read(const Place &place);
   void write(const Place &place, const Expr &value);

@@ -255,6 +255,8 @@ void Language::printPrelude(raw_ostream &os) const {
             "#pragma GCC optimize(\"no-tree-loop-if-convert\")\n"
             "#endif\n\n";
   }
+  for (StringRef prototype : prototypes)
+    os << prototype << "\n\n";
   printRoundingPragma(os);
   bool declaresTarget =
       is(SourceLanguage::OpenMP) && isOffloaded() && helpers.size() != 0;

@@ -99,6 +99,9 @@ public:
   /// Has an OpenCL extension enabled.
   void requireExtension(StringRef name) { extensions.insert(name.str()); }
 
+  /// Has an external function declared.
+  void declare(const Twine &prototype) { prototypes.insert(prototype.str()); }
+
   /// Prints what must precede the functions.
   void printPrelude(raw_ostream &os) const;
 
@@ -114,7 +117,7 @@ private:
 
   SourceOptions options;
   bool isRounding = false;
-  std::set<std::string> extensions;
+  std::set<std::string> extensions, prototypes;
   llvm::StringSet<> helperNames;
   Code helpers;
 };

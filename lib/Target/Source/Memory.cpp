@@ -96,6 +96,16 @@ LogicalResult FunctionEmitter::emitAlloca(memref::AllocaOp alloca) {
   return success();
 }
 
+void FunctionEmitter::emitAddress(
+    memref::ExtractAlignedPointerAsIndexOp address) {
+  const Array &array = arrays.find(address.getSource())->second;
+  Expr name = makeAtom(array.name);
+  define(address,
+         {makeCast("int64_t",
+                   makeCast("intptr_t",
+                            array.isScalar ? makeUnary("&", name) : name))});
+}
+
 FunctionEmitter::Place FunctionEmitter::getPlace(Value array,
                                                  const Expr &index) {
   const Array &entry = arrays.find(array)->second;

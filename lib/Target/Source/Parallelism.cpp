@@ -2,6 +2,7 @@
 // own heap arrays.
 
 #include "Parallelism.h"
+#include "mlir/Interfaces/CallInterfaces.h"
 
 #include "FunctionEmitter.h"
 #include "LoopyDialect/Conversion/IndexPolynomial.h"
@@ -53,7 +54,8 @@ bool isVectorizable(scf::ForOp loop, const Accumulators &accumulators) {
     return WalkResult(
         success(!isa<scf::ForOp, scf::WhileOp, scf::ParallelOp, memref::AllocOp,
                      memref::AtomicRMWOp, memref::GenericAtomicRMWOp,
-                     vector::LoadOp, vector::StoreOp>(op)));
+                     vector::LoadOp, vector::StoreOp>(op) &&
+                !(isa<CallOpInterface>(op) && !op->getNumResults())));
   });
   if (obstacles.wasInterrupted() || loop.getNumResults() != 0 ||
       privateElements > mostElementsPerLane)

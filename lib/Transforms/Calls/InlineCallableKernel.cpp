@@ -2,6 +2,7 @@
 
 #include "CallSite.h"
 #include "LoopyDialect/Dialect/Editing.h"
+#include "LoopyDialect/Dialect/Externals.h"
 #include "LoopyDialect/Dialect/Rules.h"
 #include "LoopyDialect/Transforms/Calls.h"
 #include "LoopyDialect/Transforms/KernelPass.h"
@@ -12,14 +13,14 @@ namespace mlir::loopy {
 /// The most declarations and instructions that inlining may add to a kernel.
 static constexpr size_t maxInlinedOps = 200'000;
 
-/// The calls of the function `name` in `kernel`, or all if that is empty.
+/// The calls of the function `name` in `kernel`, or if that is empty, all that
+/// can be inlined.
 static SmallVector<CallOp> findCalls(KernelOp kernel, StringRef name = {}) {
   SmallVector<CallOp> calls;
   for (InstructionOp instruction : kernel.getOps<InstructionOp>())
-    if (Block *body = instruction.getBody(); !body->empty())
-      if (auto call = dyn_cast<CallOp>(body->back());
-          call && (name.empty() || call.getCallee() == name))
-        calls.push_back(call);
+    if (CallOp call = getCall(instruction);
+        call && (name.empty() ? !isExternal(call) : call.getCallee() == name))
+      calls.push_back(call);
   return calls;
 }
 
@@ -82,6 +83,9 @@ FailureOr<SmallVector<InstructionOp>> inlineCallableKernel(Transaction &edit,
   if (calls.empty())
     return edit.emitError() << "'" << kernel.getSymName() << "' does not call '"
                             << function.getSymName() << "'";
+  if (function->hasAttr(externalMark))
+    return edit.emitError() << "'" << function.getSymName()
+                            << "' is external, so it cannot be inlined";
   size_t size = 0;
   return edit.collect<InstructionOp>([&] {
     return edit.rewrite("inline-callable-kernel",

@@ -1,14 +1,12 @@
 """Writes a translation unit of Python loopy as `.knl` text.
 
-Python loopy's own inference and checks take longer than all of our compilation, so a kernel is written as it stands,
-with `auto` for each type that it lacks. Only callees that must be specialized, and a client's own reductions, need
-Python loopy's inference.
+Python loopy's own inference and checks take longer than all of our compilation, so a kernel is written as it stands.
+Only callees that must be specialized go through them.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import loopy as lp
@@ -17,8 +15,9 @@ from loopy.preprocess import infer_arg_descr
 
 from ..commands import Text
 from ..errors import ArgumentError, CompileError, suggest
-from .functions import TypesNeededError, is_external
+from .externals import Externals
 from .kernels import KernelWriter
+from .offsets import stated_offsets
 from .variables import find_open_arguments
 
 
@@ -34,41 +33,61 @@ def _choose_entrypoints(unit: Any, entrypoint: str | None) -> list[str]:
 
 
 def _needs_specializing(function: Any) -> bool:
-    if isinstance(function, lp.CallableKernel):
-        return any(argument.dtype is None or getattr(argument, "shape", ()) is None
-                   for argument in function.subkernel.args)
-    return is_external(function) and not function.arg_id_to_dtype
+    return isinstance(function, lp.CallableKernel) and any(
+        argument.dtype is None or getattr(argument, "shape", ()) is None for argument in function.subkernel.args)
 
 
 class UnitSource:
-    def __init__(self, unit: Any, entrypoint: str | None) -> None:
+    def __init__(self, unit: Any, entrypoint: str | None, is_linked: bool = False) -> None:
         if isinstance(unit, lp.LoopKernel):
             unit = lp.make_program(unit)
         if not isinstance(unit, lp.TranslationUnit):
             raise TypeError(f"expected a TranslationUnit of Python loopy, not {type(unit).__name__}")
         self.entrypoints = _choose_entrypoints(unit, entrypoint)
-        self.unit = unit
+        self.unit, self.is_linked = unit, is_linked
+        #: The arrays whose offsets count from the first element that is passed.
+        self.shifted: Collection[str] = ()
+        #: The type of each array of structures that has been written, by its name, its word and its last extent.
+        self.structures: dict[tuple[str, Any, tuple[int, ...]], Any] = {}
         found: dict[str, bool] = {}
         for name in self.entrypoints:
             for argument, is_input in find_open_arguments(unit[name]).items():
                 found[argument] = found.get(argument, False) or is_input
         self.open_arguments: Mapping[str, bool] = found
 
-    def render(self, dtypes: Mapping[str, str]) -> Text:
-        if not any(_needs_specializing(function) for name, function in self.unit.callables_table.items()
-                   if name not in self.entrypoints):
-            with suppress(TypesNeededError):
-                return self._write(self.unit, dtypes)
-        return self._write(self._specialize(dtypes), {})
-
-    def _write(self, unit: Any, dtypes: Mapping[str, str]) -> Text:
-        blocks = []
-        callees: list[str] = []
+    def with_arguments(self, dtypes: Mapping[str, Any], shifted: Collection[str]) -> UnitSource:
+        """`dtypes` has types for open arguments that have no name in `.knl`."""
+        unit = self.unit
         for name in self.entrypoints:
-            blocks.append(KernelWriter(unit, name, callees, dtypes).write())
+            unit = unit.with_kernel(lp.add_dtypes(unit[name], {
+                argument: dtype for argument, dtype in dtypes.items() if argument in unit[name].arg_dict}))
+        other = UnitSource(unit, self.entrypoints[0] if len(self.entrypoints) == 1 else None, self.is_linked)
+        other.shifted = shifted
+        return other
+
+    def render(self, dtypes: Mapping[str, str]) -> Text:
+        return self.write(dtypes)[0]
+
+    def write(self, dtypes: Mapping[str, str], rename: str = "") -> tuple[Text, list[KernelWriter]]:
+        """Also returns the writers of the entry points. `rename` is for the only one."""
+        unit = self.unit
+        if any(_needs_specializing(function) for name, function in unit.callables_table.items()
+               if name not in self.entrypoints):
+            unit, dtypes = self._specialize(dtypes), {}
+        callees: list[str] = []
+        externals = Externals(unit, self.is_linked)
+        writers = [KernelWriter(unit, name, callees, externals, dtypes) for name in self.entrypoints]
+        for writer in writers:
+            writer.name, found = rename or writer.name, writer.expressions.aggregates
+            writer.expressions.shifts = {array: offset for array, offset in stated_offsets(writer.kernel.args).items()
+                                         if array in self.shifted}
+            self.structures |= {(array, word, (found.length(array),)): found.dtypes[array]
+                                for array, word in found.words.items()}
+        blocks = [writer.write() for writer in writers]
         # Writing a callee may add others to the list.
-        blocks += [KernelWriter(unit, name, callees, None).write() for name in callees]
-        return Text("\n".join(blocks).encode(), ".knl", f"{self.entrypoints[0]}.knl")
+        blocks += [KernelWriter(unit, name, callees, externals, None).write() for name in callees]
+        return Text("\n".join(blocks + externals.blocks).encode(), ".knl", f"{self.entrypoints[0]}.knl",
+                    c_code=externals.c_code()), writers
 
     def _specialize(self, dtypes: Mapping[str, str]) -> Any:
         """Gives each callee the types and shapes of its calls."""

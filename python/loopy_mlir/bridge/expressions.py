@@ -1,255 +1,331 @@
-"""Writes pymbolic's expressions in the grammar of `.knl`."""
+"""Writes the names, calls and reductions in pymbolic's expressions."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Iterable
-from enum import IntEnum
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import loopy as lp
-import numpy as np
 import pymbolic.primitives as p
 from loopy import symbolic
 from loopy.library.reduction import ReductionOpFunction
 
 from ..errors import UnsupportedError
-from . import functions, literals
-from .names import check_name, fresh_name, string_tags, type_name
-from .vectors import Vectors
+from . import aggregates, functions, literals
+from .arithmetic import FLOAT64, INT32, INT64, Level, Type, Written, balance, cast, is_integer, literal_type, real_part
+from .externals import Externals
+from .inference import Types
+from .names import check_name, fresh_name, numpy_type, string_tags
+from .operators import OperatorWriter
 
 
-class Level(IntEnum):
-    """How tightly a text binds."""
-
-    CHOICE, OR, AND, NOT, COMPARISON, BIT_OR, BIT_XOR, BIT_AND, SHIFT, SUM, PRODUCT, UNARY, POWER, ATOM = range(14)
+def _list(operands: Iterable[Written]) -> str:
+    return ", ".join(operand.text for operand in operands)
 
 
-Written = tuple[str, Level]
-
-_CHAINS = {p.LogicalOr: (" or ", Level.OR), p.LogicalAnd: (" and ", Level.AND), p.BitwiseOr: (" | ", Level.BIT_OR),
-           p.BitwiseXor: (" ^ ", Level.BIT_XOR), p.BitwiseAnd: (" & ", Level.BIT_AND)}
-_BINARY = {p.Quotient: ("/", Level.PRODUCT), p.FloorDiv: (" // ", Level.PRODUCT), p.Remainder: (" % ", Level.PRODUCT),
-           p.LeftShift: (" << ", Level.SHIFT), p.RightShift: (" >> ", Level.SHIFT)}
-
-
-def _operands(node: Any) -> list[Any]:
-    """The parser nests a long sum to the left, far deeper than Python or the importer can recurse."""
-    tails = []
-    while node.children and type(node.children[0]) is type(node) and node.children[0].children:
-        tails.append(node.children[1:])
-        node = node.children[0]
-    return [*node.children, *(operand for tail in reversed(tails) for operand in tail)]
-
-
-def _negated(node: Any) -> Any:
-    """What `node` is the negative of, or None. pymbolic has no subtraction."""
-    if type(node) is p.Product and len(node.children) > 1 and type(node.children[0]) is int and node.children[0] == -1:
-        return node.children[1] if len(node.children) == 2 else p.Product(node.children[1:])
-    return -node if type(node) in (int, float) and node < 0 else None
-
-
-class ExpressionWriter:
+class ExpressionWriter(OperatorWriter):
     """Also collects the rules, functions and variables that the expressions use."""
 
-    def __init__(self, unit: Any, kernel: Any, callees: list[str]) -> None:
-        self.callables, self.kernel, self.callees = unit.callables_table, kernel, callees
-        self.names = {*kernel.arg_dict, *kernel.temporary_variables, *kernel.all_inames()}
-        self.vectors = Vectors(kernel, self.names)
-        #: The rule and the declaration of each reduction that a client has defined.
-        self.combiners: list[tuple[str, str]] = []
+    def __init__(self, types: Types, callees: list[str], externals: Externals) -> None:
+        super().__init__(types, externals.is_opencl)
+        self.kernel = kernel = types.kernel
+        self.functions, self.callees, self.externals = types.functions, callees, externals
+        self.taken = {*types.variables, *types.inames, *kernel.substitutions, *self.functions.table}
+        self.aggregates = aggregates.Aggregates(kernel, types.variables, self.taken)
+        #: The lines of the kernel's rules, and those that declare combiners and external functions.
+        self.rules: list[str] = []
+        self.declarations: dict[str, None] = {}
         self.used: set[str] = set()
         #: What has been named since this was last emptied.
         self.recent: set[str] = set()
-        self.has_reductions = False
-        self.rules: list[str] = []
-        self.externals: dict[str, str] = {}
-        self.parameters: Collection[str] = ()
-        self.keeps_integer_types = True
-        self.methods: dict[type, Callable[[Any], Written]] = {
-            p.Variable: self._variable, p.Subscript: self._subscript, p.Sum: self._sum, p.Product: self._product,
-            p.Power: self._power, p.Comparison: self._comparison, p.If: self._choice, p.Call: self._call,
-            p.LogicalNot: lambda node: ("not " + self.write(node.child, Level.NOT), Level.NOT),
-            p.BitwiseNot: lambda node: ("~" + self.write(node.child, Level.UNARY), Level.UNARY),
-            p.Min: lambda node: self._extremum("min", node), p.Max: lambda node: self._extremum("max", node),
-            p.NaN: lambda node: self._number((node.data_type or float)("nan")),
-            p.CommonSubexpression: lambda node: self._visit(node.child),
-            symbolic.TypeCast: lambda node: self._builtin(type_name(node.type, "a cast"), [node.child]),
-            symbolic.LinearSubscript: self._linear, symbolic.Reduction: self._reduction,
-            p.Lookup: lambda node: self._visit(self.vectors.select(node)),
-            symbolic.SubArrayRef: self._subarray, tuple: lambda node: self._builtin("make_tuple", node),
-            **dict.fromkeys(_CHAINS, self._chain), **dict.fromkeys(_BINARY, self._binary)}
+        #: The variables that must have exactly their inferred type, since a call gets or gives them.
+        self.addressed: set[str] = set()
+        self.reduced: set[str] = set()
+        #: The offsets that are added to subscripts, since they count from the first element that is passed.
+        self.shifts: Mapping[str, Any] = {}
+        #: The words of the field that was written last.
+        self.words: list[Written] = []
+        #: The types that the parameters of the rule being written have in C.
+        self.parameters: Mapping[str, Type] = {}
+        self.uses: dict[tuple[Any, ...], tuple[str, Type, set[str]]] = {}
+        self.versions: dict[str, dict[str, str]] = {}
+        self.methods |= {
+            p.Variable: self._variable, p.Subscript: self._subscript, symbolic.LinearSubscript: self._linear,
+            p.Lookup: self._lookup, symbolic.SubArrayRef: self._subarray, p.Call: self._call, p.Min: self._extremum,
+            p.Max: self._extremum, symbolic.Reduction: self._reduction}
 
-    def write(self, node: Any, least: int = Level.CHOICE) -> str:
-        text, level = self._visit(node)
-        return text if level >= least else f"({text})"
-
-    def write_all(self, nodes: Iterable[Any]) -> str:
-        return ", ".join(map(self.write, nodes))
-
-    def write_size(self, node: Any) -> str:
-        """An extent, a stride or an offset, in which there are no casts."""
-        self.keeps_integer_types = False
-        text = self.write(p.Variable(node) if isinstance(node, str) else node)
-        self.keeps_integer_types = True
+    def write_index(self, node: Any) -> str:
+        outer = self.is_subscript, self.part
+        self.is_subscript, self.part = True, None
+        text = self.visit(p.Variable(node) if isinstance(node, str) else node, INT32).text
+        self.is_subscript, self.part = outer
         return text
 
-    def _visit(self, node: Any) -> Written:
-        kind = type(node)
-        if kind not in self.methods:
-            base = next((base for base in kind.__mro__ if base in self.methods), None)
-            if base is None and not literals.is_number(node):
-                raise UnsupportedError(f"an expression of the class {kind.__name__} has no equivalent")
-            self.methods[kind] = self.methods[base] if base else self._number
-        return self.methods[kind](node)
+    def visit_parts(self, node: Any, dtype: Type) -> list[Written]:
+        """One scalar for each part of `dtype`."""
+        outer, written = self.part, []
+        for part in aggregates.numbers_of(dtype):
+            self.part = part
+            written.append(self.visit(node, literal_type(self.part_of(dtype))))
+        self.part = outer
+        return written
 
-    def _number(self, value: Any) -> Written:
-        if isinstance(value, np.integer) and not self.keeps_integer_types:
-            value = int(value)
-        text = literals.write_number(value)
-        return text, Level.UNARY if text[0] == "-" else Level.ATOM
+    def visit_values(self, node: Any, dtypes: Sequence[Type]) -> list[Written]:
+        """A right side for targets of these types."""
+        name = self.functions.name_of(node) if isinstance(node, p.Call) else ""
+        function = self.functions.find(node) if name else None
+        if name in self.kernel.substitutions:
+            return self.visit_parts(node, dtypes[0])
+        if isinstance(node, tuple) or name == "make_tuple":
+            values = node if isinstance(node, tuple) else node.parameters
+            return [part for pair in zip(values, dtypes, strict=True) for part in self.visit_parts(*pair)]
+        if functions.is_external(function):
+            return self.externals.call(self, node)
+        if isinstance(function, lp.CallableKernel) or aggregates.GENERATOR.fullmatch(name) or len(dtypes) != 1:
+            return [self.visit(node, None)]
+        return self.visit_parts(node, dtypes[0])
 
-    def _name(self, node: Any) -> str:
-        name: str = node.name
-        if name in self.kernel.substitutions and name not in self.parameters and name not in self.used:
-            self.rules.append(name)
-        if name not in self.parameters:
-            self.used.add(name)
-            self.recent.add(name)
+    def _name(self, node: Any, name: str) -> str:
         return name if type(node) is p.Variable else "$".join([name, *string_tags(getattr(node, "tags", ()))])
 
-    def _variable(self, node: Any) -> Written:
+    def _variable(self, node: Any, context: Type) -> Written:
         name = node.name
-        if name in self.vectors.parts and name not in self.parameters:
-            raise UnsupportedError(f"the vector '{name}' can only go to a generator, or be read by its fields")
-        if name in self.names or name in self.parameters or name in self.kernel.substitutions:
-            return self._name(node), Level.ATOM
+        if name in self.parameters:
+            return Written(name, Level.ATOM, self.parameters[name])
+        if name in self.types.variables:
+            return self._element(node, ())
+        if name in self.types.inames:
+            dtype = self.types.index_type
+            return Written(name, Level.ATOM, INT32) if self.is_subscript else cast(
+                Written(name, Level.ATOM, INT32), dtype)
+        if name in self.kernel.substitutions:
+            return self._apply(node, (), context)
         if name in literals.NAMED:
-            return self._number(literals.NAMED[name])
-        raise UnsupportedError(f"'{name}' is no variable; symbols from a preamble or a mangler have no equivalent")
+            return literals.write_typed(literals.NAMED[name].item(), literals.NAMED[name].dtype)
+        if symbol := self.functions.find_symbol(name):
+            return self.externals.read_symbol(self, *symbol)
+        raise UnsupportedError(f"'{name}' is no variable, and no mangler knows it")
 
-    def _subscript(self, node: Any) -> Written:
-        if not isinstance(node.aggregate, p.Variable):
+    def _element(self, array: Any, indices: Sequence[Any], is_linear: bool = False) -> Written:
+        name = array.name
+        dtype = self.part_of(self.types.variables.get(name))
+        self.recent.add(name)
+        self.used.add(name)
+        if name in self.shifts:
+            if not is_linear:
+                terms = self.flat_terms(name, indices)
+                is_linear = len(terms) != 1 or terms[0].children[0] != 1
+                indices = [p.Sum(terms)] if is_linear else indices
+            indices = [p.Sum((indices[0], self.shifts[name]))]
+
+        def access(name: str, indices: Sequence[Any], dtype: Type) -> Written:
+            inside = ", ".join(map(self.write_index, indices))
+            return Written(self._name(array, name) + (f"[[{inside}]]" if is_linear else inside and f"[{inside}]"),
+                           Level.ATOM, dtype)
+
+        if name in self.aggregates.words:
+            assert dtype is not None
+            length = self.aggregates.length(name)
+            self.words = [access(name, [p.Sum((p.Product((length, indices[0])), word))] if is_linear
+                                 else [*indices, word], self.aggregates.words[name])
+                          for word in self.aggregates.words_of(name, self.part or 0)]
+            return aggregates.join_words(dtype, self.words)
+        if name in self.aggregates.names:
+            name = self.aggregates.names[name][self.part or 0]
+        elif self.is_subscript and dtype is not None and dtype.kind == "u" and name in self.kernel.all_params():
+            dtype = INT64
+        return access(name, indices, dtype)
+
+    def visit_stores(self, target: Any, values: list[Written] | None) -> Iterator[tuple[Written, Written | None]]:
+        """Each scalar that `target` is made of, with its value. That is taken from the front of `values`."""
+        dtype, root = self.types.of(target), target
+        while hasattr(root, "aggregate"):
+            root = root.aggregate
+        for part in aggregates.numbers_of(dtype):
+            self.part = part
+            place, value = self.visit(target, None), values.pop(0) if values else None
+            self.part = None
+            word = self.aggregates.words.get(getattr(root, "name", ""))
+            if word is None or place.dtype is None or place.dtype == word:
+                yield place, value
+            elif value is None:
+                raise UnsupportedError(f"a call cannot assign to '{target}', whose fields differ in type")
+            else:
+                yield from zip(self.words, aggregates.split_words(value, place.dtype, word), strict=True)
+
+    def _subscript(self, node: Any, context: Type) -> Written:
+        if not isinstance(node.aggregate, p.Variable) or node.aggregate.name not in self.types.variables:
             raise UnsupportedError(f"'{node}' subscripts something that is no variable")
-        array, indices = self.write(node.aggregate), node.index_tuple
-        return f"{array}[{self.write_all(indices)}]" if indices else array, Level.ATOM
+        return self._element(node.aggregate, node.index_tuple)
 
-    def _linear(self, node: Any) -> Written:
-        return f"{self.write(node.aggregate)}[[{self.write(node.index)}]]", Level.ATOM
+    def _linear(self, node: Any, context: Type) -> Written:
+        return self._element(node.aggregate, [node.index], True)
 
-    def _subarray(self, node: Any) -> Written:
-        element = self.write(node.subscript)
-        return f"[{self.write_all(node.swept_inames)}]: {element}" if node.swept_inames else element, Level.ATOM
+    def _lookup(self, node: Any, context: Type) -> Written:
+        whole = self.types.of(node.aggregate)
+        if whole is None:
+            raise UnsupportedError(f"the field '{node}' (Lookup) is of a value whose type is not known")
+        field, first = aggregates.field_of(whole, node)
+        self.part_of(field)
+        outer, self.part = self.part, first + (self.part or 0 if aggregates.is_aggregate(field) else 0)
+        written = self.visit(node.aggregate, context)
+        self.part = outer
+        return written
 
-    def _sum(self, node: Any) -> Written:
-        first, *others = _operands(node) or [0]
-        parts = [self.write(first, Level.SUM)]
-        for term in others:
-            negated = _negated(term)
-            parts.append(" + " + self.write(term, Level.PRODUCT) if negated is None
-                         else " - " + self.write(negated, Level.PRODUCT))
-        return "".join(parts), Level.SUM
+    def _subarray(self, node: Any, context: Type) -> Written:
+        element = self.visit(node.subscript, context)
+        swept = ", ".join(iname.name for iname in node.swept_inames)
+        self.addressed.add(node.subscript.aggregate.name)
+        return element._replace(text=f"[{swept}]: {element.text}") if swept else element
 
-    def _product(self, node: Any) -> Written:
-        first, *others = _operands(node) or [1]
-        if others and type(first) is int and first == -1:
-            start = "-" + self.write(others.pop(0), Level.UNARY)
-        else:
-            start = self.write(first, Level.PRODUCT)
-        return "*".join([start, *(self.write(factor, Level.UNARY) for factor in others)]), Level.PRODUCT
-
-    def _chain(self, node: Any) -> Written:
-        symbol, level = next(row for kind, row in _CHAINS.items() if isinstance(node, kind))
-        operands = _operands(node)
-        if len(operands) < 2 and level in (Level.AND, Level.OR):
-            operands += [level == Level.AND] * (2 - len(operands))
-        return symbol.join(self.write(operand, level + 1) for operand in operands), level
-
-    def _binary(self, node: Any) -> Written:
-        symbol, level = next(row for kind, row in _BINARY.items() if isinstance(node, kind))
-        left, right = (node.shiftee, node.shift) if level == Level.SHIFT else (node.numerator, node.denominator)
-        return self.write(left, level) + symbol + self.write(right, level + 1), level
-
-    def _power(self, node: Any) -> Written:
-        return f"{self.write(node.base, Level.ATOM)}**{self.write(node.exponent, Level.UNARY)}", Level.POWER
-
-    def _comparison(self, node: Any) -> Written:
-        left, right = (self.write(side, Level.BIT_OR) for side in (node.left, node.right))
-        return f"{left} {node.operator} {right}", Level.COMPARISON
-
-    def _choice(self, node: Any) -> Written:
-        then, test = self.write(node.then, Level.OR), self.write(node.condition, Level.OR)
-        return f"{then} if {test} else {self.write(node.else_)}", Level.CHOICE
-
-    def _reduction(self, node: Any) -> Written:
-        if not node.inames:
-            return self._visit(node.expr)
-        self.has_reductions = True
-        operands = self.write_all(node.expr if isinstance(node.expr, tuple) else [node.expr])
-        name = functions.reduction_name(node.operation) or self._combiner(node)
-        return (f"{'simul_reduce' if node.allow_simultaneous else 'reduce'}("
-                f"{name}, [{', '.join(node.inames)}], {operands})"), Level.ATOM
-
-    def _combiner(self, node: Any) -> str:
-        taken = {*self.names, *self.kernel.substitutions, *self.callables}
-        name = fresh_name(f"combine_{len(self.combiners)}", taken)
-        parameters = [fresh_name(f"{side}_{k}", taken) for side in "ab" for k in range(node.operation.arg_count)]
-        neutral, body = functions.define_reduction(node, parameters, self.kernel, self.callables)
-        outer, self.parameters = self.parameters, parameters
-        self.combiners.append((f"{name}({', '.join(parameters)}) := {self.write_all(body)}",
-                               f"combiner {name} {{neutral=({self.write_all(neutral)})}}"))
+    @contextmanager
+    def _within_rule(self, names: Sequence[str], inferred: Sequence[Type], actual: Sequence[Type]) -> Iterator[None]:
+        outer, self.parameters = self.parameters, dict(zip(names, actual, strict=False))
+        with self.types.within_rule(dict(zip(names, inferred, strict=False))):
+            yield
         self.parameters = outer
+
+    def _apply(self, use: Any, operands: Sequence[Any], context: Type) -> Written:
+        """A rule that needs other casts for other uses gets a version for each."""
+        rule = self.kernel.substitutions[use.name]
+        inferred = [self.type_of(operand) for operand in operands]
+        arguments = [self._argument(operand, dtype, context) for operand, dtype in zip(operands, inferred, strict=True)]
+        actual = [argument.dtype for argument in arguments]
+        key = rule.name, context, self.is_subscript, *inferred, *actual
+        if key not in self.uses:
+            outer, self.recent = self.recent, set()
+            with self._within_rule(rule.arguments, inferred, actual):
+                body = self.visit(rule.expression, context)
+            versions = self.versions.setdefault(rule.name, {})
+            if body.text not in versions:
+                name = versions[body.text] = fresh_name(rule.name, self.taken) if versions else check_name(rule.name)
+                self.rules.append(f"{name}({', '.join(map(check_name, rule.arguments))}) := {body.text}")
+            self.uses[key], self.recent = (versions[body.text], body.dtype, self.recent), outer
+        name, dtype, names = self.uses[key]
+        self.recent |= names
+        return Written(f"{self._name(use, name)}({_list(arguments)})", Level.ATOM, dtype)
+
+    def _argument(self, node: Any, dtype: Type, context: Type) -> Written:
+        """Python loopy puts it in the contexts of the rule's body. An integer may be a subscript there."""
+        own = literal_type(dtype)
+        return self.visit(node, context if context is not None and own is not None and own != INT32
+                          and (context == INT32 or context == FLOAT64) else own)
+
+    def _reduction(self, node: Any, context: Type) -> Written:
+        if not node.inames:
+            return self.visit(node.expr, context)
+        self.reduced.update(node.inames)
+        dtypes = [self.part_of(dtype) for dtype in self.types.of_values(node)]
+        if isinstance(node.expr, tuple) or len(dtypes) == 1:
+            terms = node.expr if isinstance(node.expr, tuple) else [node.expr]
+            operands = _list(self.visit_as(term, dtype) for term, dtype in zip(terms, dtypes, strict=True))
+        else:
+            operands = _list(self.visit_values(node.expr, dtypes))
+        name, is_typed = functions.reduction_name(node.operation), all(dtype is not None for dtype in dtypes)
+        if not name or (name.startswith("arg") and is_typed):
+            name = self._combiner(node.operation, dtypes)
+        form = "simul_reduce" if node.allow_simultaneous or self.part is not None else "reduce"
+        total = Written(f"{form}({name}, [{', '.join(node.inames)}], {operands})", Level.ATOM, dtypes[0])
+        if name in ("sum", "product") and dtypes[0] is not None and dtypes[0].itemsize < 4:
+            return cast(total._replace(dtype=None), INT32 if dtypes[0].kind == "b" else dtypes[0])
+        return total
+
+    def _combiner(self, operation: Any, dtypes: Sequence[Type]) -> str:
+        if any(dtype is None for dtype in dtypes):
+            raise UnsupportedError(f"the reduction {type(operation).__name__} needs the types of its operands")
+        name = fresh_name(f"combine_{len(self.declarations)}", self.taken)
+        taken = set(self.taken)
+        parameters = [fresh_name(f"{side}_{k}", taken) for side in "ab" for k in range(len(dtypes))]
+        with self._within_rule(parameters, [*dtypes, *dtypes], [*dtypes, *dtypes]):
+            neutral, body = (_list(map(self.visit_as, values, dtypes))
+                             for values in functions.define_reduction(operation, parameters, dtypes, self.functions))
+        self.rules.append(f"{name}({', '.join(parameters)}) := {body}")
+        self.declarations[f"combiner {name} {{neutral=({neutral})}}"] = None
         return name
 
-    def _extremum(self, name: str, node: Any) -> Written:
-        first, *others = node.children
-        text, level = self._visit(first)
+    def _extremum(self, node: Any, context: Type) -> Written:
+        total, *others = (self.visit(child, context) for child in node.children)
         for other in others:
-            text, level = f"{self._unhidden(functions.RENAMED[name])}({text}, {self.write(other)})", Level.ATOM
-        return text, level
+            *operands, dtype = balance(total, other, self.is_subscript)
+            total = self._builtin("minimum" if isinstance(node, p.Min) else "maximum", operands, dtype)
+        return total
 
-    def _unhidden(self, name: str) -> str:
+    def _builtin(self, name: str, operands: Iterable[Written], dtype: Type) -> Written:
         if name in self.kernel.substitutions:
             raise UnsupportedError(f"the rule '{name}' hides the built-in function of that name; rename it")
-        return name
+        return Written(f"{name}({_list(operands)})", Level.ATOM, dtype)
 
-    def _builtin(self, name: str, operands: Iterable[Any]) -> Written:
-        return f"{self._unhidden(name)}({self.write_all(operands)})", Level.ATOM
-
-    def _call(self, node: Any) -> Written:
-        callee, operands = node.function, node.parameters
-        if isinstance(callee, symbolic.ResolvedFunction):
-            callee = callee.function
+    def _call(self, node: Any, context: Type) -> Written:
+        callee, operands = functions.callee_of(node), node.parameters
         if isinstance(callee, ReductionOpFunction):
-            return functions.write_reduction_step(
-                callee.reduction_op, [self.write(operand, Level.ATOM) for operand in operands]), Level.ATOM
+            steps = [self.visit_as(operand, self.type_of(operands[position % 2])).at(Level.ATOM)
+                     for position, operand in enumerate(operands)]
+            return Written(functions.write_reduction_step(callee.reduction_op, steps), Level.ATOM, None)
         if not isinstance(callee, p.Variable):
             raise UnsupportedError(f"the call of '{callee}' has no equivalent")
         if callee.name in self.kernel.substitutions:
-            return f"{self._name(callee)}({self.write_all(operands)})", Level.ATOM
-        function = self.callables.get(callee.name)
+            return self._apply(callee, operands, context)
+        function, name = self.functions.find(node), self.functions.name_of(node)
         if isinstance(function, lp.CallableKernel):
-            if callee.name not in self.callees:
-                self.callees.append(callee.name)
-            return self._builtin(callee.name, operands)
+            if name not in self.callees:
+                self.callees.append(name)
+            dtypes = [formal.dtype and numpy_type(formal.dtype) for formal in function.subkernel.args
+                      if formal.is_input]
+            return self._builtin(name, (self.visit(operand, literal_type(dtype)) for operand, dtype
+                                        in zip(operands, [*dtypes, *[None] * len(operands)], strict=False)), None)
         if functions.is_external(function):
-            name, line = functions.declare_external(function)
-            if self.externals.setdefault(name, line) != line:
-                raise UnsupportedError(f"the external function '{name}' is overloaded, which C cannot link")
-            return self._builtin(name, operands)
-        return self._library_call(function.name if function else callee.name, operands)
-
-    def _library_call(self, name: str, operands: tuple[Any, ...]) -> Written:
-        if name == "indexof":
+            return self.externals.call(self, node)[0]
+        if name in ("indexof", "indexof_vec"):
             return self._flat_index(*operands)
+        if name == "dot" or aggregates.result_types(name):
+            return self._vector_call(name, node)
+        return self._library_call(name, node)
+
+    def _vector_call(self, name: str, node: Any) -> Written:
+        if aggregates.CONSTRUCTOR.fullmatch(name):
+            dtype = self.type_of(node)
+            return self.visit_as(node.parameters[self.part], dtype)
+        vectors = [self.visit_parts(operand, self.types.of(operand)) for operand in node.parameters]
+        if found := aggregates.GENERATOR.fullmatch(name):
+            words = int(found[2])
+            count = words + (words // 2 if found[1] == "philox" else words)
+            return self._builtin(name, [word for vector in vectors for word in vector][:count], None)
+        products = [self._join(a, "*", b, Level.PRODUCT) for a, b in zip(*vectors, strict=True)]
+        return Written(" + ".join(product.text for product in products), Level.SUM, products[0].dtype)
+
+    def _library_call(self, name: str, node: Any) -> Written:
+        function = self.functions.specialize(node, [self.type_of(operand) for operand in node.parameters])
+        dtypes, results = functions.signature_of(function) if function else ([], [])
+        dtype = None
+        if results and len(dtypes) == len(node.parameters) > 0:
+            was_subscript = self.is_subscript
+            self.is_subscript &= name in ("min", "max") and results[0].kind == "i"
+            operands = [self.visit(operand, INT32) if self.is_subscript else self.visit_as(operand, dtype)
+                        for operand, dtype in zip(node.parameters, dtypes, strict=True)]
+            self.is_subscript, dtype = was_subscript, dtypes[0]
+            if is_integer(dtype) and name not in functions.KEEP_INTEGERS:
+                operands, dtype = [cast(operand, FLOAT64) for operand in operands], FLOAT64
+            dtype = INT32 if name == "isnan" else real_part(dtype) if name in ("abs", "real", "imag") else dtype
+        else:
+            operands = [self.visit_own(operand) for operand in node.parameters]
         if name in functions.FORMULAS:
-            texts = [self.write(operand, Level.ATOM) for operand in operands]
-            return functions.FORMULAS[name].format(*texts, pi=repr(math.pi)), Level.ATOM
-        return self._builtin(check_name(functions.RENAMED.get(name, name)), operands)
+            texts = [operand.at(Level.ATOM) for operand in operands]
+            return Written(functions.FORMULAS[name].format(*texts, pi=repr(math.pi)), Level.ATOM, dtype)
+        written = self._builtin(check_name(functions.RENAMED.get(name, name)), operands, dtype)
+        return cast(written, results[0]) if is_integer(dtype) and is_integer(results[0]) else written
+
+    def flat_terms(self, name: str, indices: Sequence[Any]) -> tuple[Any, ...]:
+        axes = self.kernel.get_var_descriptor(name).dim_tags
+        strides = [getattr(axis, "stride", lp.auto) for axis in axes] if axes else [1] * min(len(indices), 1)
+        if any(stride is lp.auto for stride in strides) or len(strides) != len(indices):
+            raise UnsupportedError(f"indexof and an offset need fixed strides, which '{name}' does not have")
+        return tuple(map(p.Product, zip(strides, indices, strict=True)))
 
     def _flat_index(self, element: Any) -> Written:
         array = self.kernel.get_var_descriptor(element.aggregate.name)
-        sizes = [array.offset, *(getattr(axis, "stride", lp.auto) for axis in array.dim_tags or [None])]
-        if any(size is lp.auto or isinstance(size, str) for size in sizes):
-            raise UnsupportedError(f"indexof needs fixed strides, which '{array.name}' does not have")
-        return self._visit(p.Sum((sizes[0], *map(p.Product, zip(sizes[1:], element.index_tuple, strict=True)))))
+        if array.offset is lp.auto:
+            raise UnsupportedError(f"indexof needs a fixed offset, which '{array.name}' does not have")
+        offset = p.Variable(array.offset) if isinstance(array.offset, str) else array.offset or 0
+        return self.visit(p.Sum((offset, *self.flat_terms(array.name, element.index_tuple))), INT32)

@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from typing import Any
 
 import islpy as isl
 import loopy as lp
+import pymbolic.primitives as p
 from loopy.kernel import data
 from loopy.kernel.instruction import AtomicInit, AtomicUpdate, MultiAssignmentBase
 
 from ..errors import UnsupportedError
-from .expressions import ExpressionWriter, Level
+from .aggregates import numbers_of
+from .arithmetic import INT32, Level, Type, cast
+from .expressions import ExpressionWriter
+from .externals import Externals, needs_statement
+from .functions import Functions, is_external
+from .inference import Types
 from .names import check_name, fresh_name, string_tags
-from .variables import VariableWriter
+from .variables import VariableWriter, find_given_types
 
 _TAGS = {data.AutoFitLocalInameTag: "l.auto", data.UnrolledIlpTag: "ilp", data.LoopedIlpTag: "ilp.seq",
          data.VectorizeTag: "vec", data.UnrollTag: "unr", data.ForceSequentialTag: "for",
@@ -40,6 +46,25 @@ def _tidy_names(names: Iterable[str]) -> dict[str, str]:
         re.sub(r"\W", "_", name, flags=re.ASCII) or "_", taken) for name in sorted(taken)}
 
 
+def _as_isl(named: Any) -> Any:
+    """After 2025.2, Python loopy wraps its sets."""
+    return named.as_isl() if hasattr(named, "as_isl") else named
+
+
+def _find_homes(domains: Sequence[Any]) -> list[Any]:
+    """Some transformations copy a whole domain for one iname. Each of the others belongs to the last that has it."""
+    seen: set[str] = set()
+    homes = []
+    for domain in reversed(domains):
+        inames = domain.get_var_names(isl.dim_type.set)
+        for position, iname in reversed(list(enumerate(inames))):
+            if iname in seen:
+                domain = domain.project_out(isl.dim_type.set, position, 1)
+        seen.update(inames)
+        homes.append(domain)
+    return homes[::-1]
+
+
 @contextmanager
 def _within(place: str) -> Iterator[None]:
     try:
@@ -51,19 +76,25 @@ def _within(place: str) -> Iterator[None]:
 class KernelWriter:
     """`dtypes` has the types of an entry point's open arguments, and is None for a callee."""
 
-    def __init__(self, unit: Any, name: str, callees: list[str], dtypes: Mapping[str, str] | None) -> None:
+    def __init__(self, unit: Any, name: str, callees: list[str], externals: Externals,
+                 dtypes: Mapping[str, Any] | None) -> None:
         self.name, self.dtypes = name, dtypes
         self.kernel = kernel = unit.callables_table[name].subkernel
-        self.expressions = ExpressionWriter(unit, kernel, callees)
+        self.domains = _find_homes([_as_isl(domain) for domain in kernel.domains])
+        with _within(f"kernel '{name}'"):
+            self.types = Types(kernel, Functions(unit, kernel), find_given_types(kernel, dtypes or {}))
+        self.expressions = ExpressionWriter(self.types, callees, externals)
+        externals.kernels.append(kernel)
         self.ids = _tidy_names(instruction.id for instruction in kernel.instructions)
         self.rows = {instruction.id: row for row, instruction in enumerate(kernel.instructions)}
+        #: The scalar arguments that stand for sizes which are known only at run time.
+        self.added: list[str] = []
         self.writers = kernel.writer_map()
-        self.rule_names: dict[str, set[str]] = {}
         self.groups = _tidy_names(group for instruction in kernel.instructions
                                   for group in instruction.groups | instruction.conflicts_with_groups)
         #: Loops that nothing else orders nest as their inames stand in the domains.
         self.places = {iname: place for place, iname in enumerate(
-            iname for domain in kernel.domains for iname in domain.get_var_names(isl.dim_type.set))}
+            iname for domain in self.domains for iname in domain.get_var_names(isl.dim_type.set))}
 
     def write(self) -> str:
         with _within(f"kernel '{self.name}'"):
@@ -71,24 +102,19 @@ class KernelWriter:
             for instruction in self.kernel.instructions:
                 with _within(f"instruction '{instruction.id}'"):
                     body.append(self._instruction(instruction))
-            # Writing a rule may add others to the list.
-            rules = [self._rule(self.kernel.substitutions[name]) for name in self.expressions.rules]
-            rules += [rule for rule, _ in self.expressions.combiners]
-            variables = VariableWriter(self.kernel, self.expressions, self.dtypes)
-            head = [*self._sets(), *variables.write(), *self.expressions.vectors.declarations,
-                    *self.expressions.externals.values(), *(line for _, line in self.expressions.combiners),
-                    *self._loops(), *self._options(variables.has_unknown_extents)]
+            head = [*self._sets(), *VariableWriter(self.expressions, self.dtypes, self.added).write(),
+                    *self.expressions.declarations, *self._loops(), *self._options()]
             return "\n".join([f"{'function' if self.dtypes is None else 'kernel'} {check_name(self.name)}",
                               *(f"  {line}" for line in head), "begin",
-                              *(f"  {line}" for line in rules + body), "end\n"])
+                              *(f"  {line}" for line in self.expressions.rules + body), "end\n"])
 
     def _sets(self) -> Iterator[str]:
         for iname in self.places:
             check_name(iname)
-        for domain in self.kernel.domains:
+        for domain in self.domains:
             if domain.dim(isl.dim_type.set):
                 yield f"domain {domain.drop_unused_params()}"
-        assumed = self.kernel.assumptions
+        assumed = _as_isl(self.kernel.assumptions)
         for position, name in reversed(list(enumerate(assumed.get_var_names(isl.dim_type.param)))):
             if not isinstance(self.kernel.arg_dict.get(name), lp.ValueArg):
                 assumed = assumed.project_out(isl.dim_type.param, position, 1)
@@ -106,31 +132,20 @@ class KernelWriter:
             if len(inames := [iname for iname in dict.fromkeys(priority) if iname in self.places]) > 1:
                 yield f"priority {', '.join(inames)}"
 
-    def _options(self, has_unknown_extents: bool) -> Iterator[str]:
-        if self.expressions.has_reductions:
+    def _options(self) -> Iterator[str]:
+        if self.expressions.reduced:
             yield "option whole_domains"
         options = self.kernel.options
-        checks = {"bounds": options.enforce_array_accesses_within_bounds is True and not has_unknown_extents,
-                  "order": options.enforce_variable_access_ordered is True,
+        checks = {"overruns": False, "updates": False, "order": options.enforce_variable_access_ordered is True,
                   "races": not options.disable_global_barriers}
         if unchecked := [name for name, is_on in checks.items() if not is_on]:
             yield f"option unchecked={':'.join(unchecked)}"
-
-    def _rule(self, rule: Any) -> str:
-        with _within(f"rule '{rule.name}'"):
-            self.expressions.parameters = rule.arguments
-            body = self.expressions.write(rule.expression)
-            self.expressions.parameters = ()
-            return f"{check_name(rule.name)}({', '.join(map(check_name, rule.arguments))}) := {body}"
 
     def _instruction(self, instruction: Any) -> str:
         self.expressions.recent = set()
         attributes: list[str] = []
         if isinstance(instruction, MultiAssignmentBase):
-            targets, value = self._sides(instruction)
-            if (vectors := self.expressions.vectors).parts:
-                targets, value = vectors.expand(targets), vectors.expand_value(value)
-            text = (f"{self.expressions.write_all(targets)} = " if targets else "") + self.expressions.write(value)
+            text = self._assignment(instruction)
             kinds = {type(atomicity) for atomicity in instruction.atomicity}
             attributes += ["atomic"] if AtomicUpdate in kinds else ["atomic=init"] if AtomicInit in kinds else []
         elif isinstance(instruction, lp.BarrierInstruction):
@@ -140,16 +155,40 @@ class KernelWriter:
                 isinstance(instruction, lp.CInstruction) and not instruction.code.strip(" \t\n;")):
             text = "... nop"
         elif isinstance(instruction, lp.CInstruction):
-            raise UnsupportedError("a C snippet (CInstruction) has no equivalent; write it as assignments, or call "
-                                   "an external function")
+            text = self.expressions.externals.snippet(self.expressions, instruction)
         else:
             raise UnsupportedError(f"a {type(instruction).__name__} has no equivalent")
         return f"{text} {{{', '.join([*self._attributes(instruction), *attributes])}}}"
 
+    def _assignment(self, instruction: Any) -> str:
+        writer, (targets, value) = self.expressions, self._sides(instruction)
+        function = writer.functions.find(value) if isinstance(value, p.Call) else None
+        if isinstance(instruction, lp.CallInstruction) and is_external(function) and needs_statement(
+                function, targets, value.parameters):
+            return writer.externals.call_statement(writer, instruction)
+        dtypes = [self.types.of(target) for target in targets]
+        values = writer.visit_values(value, dtypes)
+        is_spread = not isinstance(function, lp.CallableKernel) and len(values) == sum(
+            len(numbers_of(dtype)) for dtype in dtypes)
+        left, right = [], [] if is_spread else values
+        for target in targets:
+            for place, part in writer.visit_stores(target, values if is_spread else None):
+                left.append(place.text)
+                if part:
+                    right.append(cast(part, INT32) if self._is_left_open(target, place.dtype) else part)
+        if not is_spread:
+            writer.addressed.update(instruction.assignee_var_names())
+        return f"{', '.join(left)}{' = ' if left else ''}{', '.join(part.text for part in right)}"
+
+    def _is_left_open(self, target: Any, dtype: Type) -> bool:
+        """Whether the importer infers the type of a temporary, which keeps arithmetic on inames exact."""
+        temporary = self.kernel.temporary_variables.get(getattr(getattr(target, "aggregate", target), "name", ""))
+        return dtype == INT32 and temporary is not None and temporary.dtype in (None, lp.auto)
+
     def _sides(self, instruction: Any) -> tuple[Any, Any]:
         """A call from Fortran has no left side, and passes its results as arguments."""
         call = instruction.expression
-        callee = None if instruction.assignees else self.expressions.callables.get(call.function.name)
+        callee = None if instruction.assignees else self.expressions.functions.find(call)
         if not isinstance(callee, lp.CallableKernel) or len(call.parameters) != len(callee.subkernel.args):
             return instruction.assignees, call
         pairs = list(zip(call.parameters, callee.subkernel.args, strict=True))
@@ -168,22 +207,11 @@ class KernelWriter:
             pairs |= {(writer, "any") for writer in self.kernel.writer_map().get(temporary.name, ())}
         return pairs
 
-    def _through_rules(self, names: set[str]) -> set[str]:
-        found = set(names)
-        for rule in sorted(names & self.kernel.substitutions.keys()):
-            if rule not in self.rule_names:
-                self.expressions.recent = self.rule_names[rule] = set()
-                self._rule(self.kernel.substitutions[rule])
-                self.rule_names[rule] = self._through_rules(self.rule_names[rule])
-            found |= self.rule_names[rule]
-        self.expressions.recent = set()
-        return found
-
     def _later_writers(self, instruction: Any) -> set[str]:
         """The only writers of the arguments just read, where they stand below. Python loopy runs them first."""
         if instruction.depends_on_is_final:
             return set()
-        only = {writer for name in self._through_rules(self.expressions.recent)
+        only = {writer for name in self.expressions.recent
                 if name in self.kernel.arg_dict and len(self.writers.get(name, ())) == 1
                 for writer in self.writers[name]}
         return {writer for writer in only - instruction.depends_on if self.rows[writer] > self.rows[instruction.id]
@@ -195,7 +223,7 @@ class KernelWriter:
         yield f"id={self.ids[instruction.id]}"
         yield f"inames={':'.join(sorted(instruction.within_inames, key=lambda iname: self.places.get(iname, 0)))}"
         # A condition that reads no array may be what keeps the others within bounds.
-        conditions = sorted((self.expressions.write(test, Level.OR) for test in instruction.predicates),
+        conditions = sorted((self.expressions.visit(test, INT32).at(Level.OR) for test in instruction.predicates),
                             key=lambda text: (text.count("["), text))
         after = sorted(self.ids[other] for other in instruction.depends_on | self._later_writers(instruction)
                        if other in self.ids)

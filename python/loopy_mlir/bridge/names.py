@@ -6,6 +6,9 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+from loopy.types import NumpyType, OpaqueType
+
 from ..errors import UnsupportedError
 from ..signature import ITEM_SIZES
 
@@ -29,15 +32,29 @@ def fresh_name(wanted: str, taken: set[str]) -> str:
     return wanted
 
 
+def numpy_type(dtype: Any) -> np.dtype[Any]:
+    """One of Python loopy's types. An opaque one is a pointer, whose name in C is kept beside its type."""
+    if isinstance(dtype, OpaqueType):
+        note: dict[str, Any] = {"metadata": {"opaque": dtype.name}}
+        return np.dtype("uint64", **note)
+    return np.dtype(getattr(dtype, "numpy_dtype", dtype))
+
+
+def opaque_name(dtype: np.dtype[Any]) -> str:
+    return str(dtype.metadata.get("opaque", "")) if dtype.metadata else ""
+
+
+def loopy_type(dtype: np.dtype[Any]) -> Any:
+    return OpaqueType(opaque_name(dtype)) if opaque_name(dtype) else NumpyType(dtype)
+
+
 def type_name(dtype: Any, of: str) -> str:
     """`dtype` is one of Python loopy's types, or NumPy's."""
-    numpy_dtype = getattr(dtype, "dtype", dtype)
-    if not hasattr(numpy_dtype, "kind"):
-        raise UnsupportedError(f"the opaque type {dtype} of {of} has no equivalent")
-    if numpy_dtype.name not in ITEM_SIZES:
-        kind = "structure or vector type" if numpy_dtype.fields else "type"
-        raise UnsupportedError(f"the {kind} {numpy_dtype} of {of} has no equivalent")
-    return str(numpy_dtype.name)
+    dtype = numpy_type(dtype)
+    if dtype.name not in ITEM_SIZES:
+        kind = "structure or vector type" if dtype.fields else "type"
+        raise UnsupportedError(f"the {kind} {dtype} of {of} has no equivalent")
+    return str(dtype.name)
 
 
 def string_tags(tags: Iterable[Any]) -> list[str]:

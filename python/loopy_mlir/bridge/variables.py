@@ -14,9 +14,10 @@ from loopy.symbolic import get_dependencies
 from loopy.types import AtomicType
 
 from ..errors import UnsupportedError
+from .arithmetic import INT32, Type
 from .expressions import ExpressionWriter
 from .literals import write_plain
-from .names import check_name, fresh_name, is_name, type_name
+from .names import check_name, fresh_name, is_name, numpy_type, type_name
 
 _SPACES = {lp.AddressSpace.PRIVATE: "private", lp.AddressSpace.LOCAL: "local", lp.AddressSpace.GLOBAL: "global"}
 
@@ -45,6 +46,14 @@ def find_open_arguments(kernel: Any) -> dict[str, bool]:
     untyped = [argument for argument in _arguments(kernel) if argument.dtype in (None, lp.auto)]
     parameters = _find_parameters(kernel) if untyped else set()
     return {argument.name: bool(argument.is_input) for argument in untyped if argument.name not in parameters}
+
+
+def find_given_types(kernel: Any, dtypes: Mapping[str, Any]) -> dict[str, Type]:
+    """Of the arguments that the kernel has no types for. NumPy may not know `bfloat16`."""
+    is_open = find_open_arguments(kernel)
+    return {argument.name: numpy_type(dtypes[argument.name] if argument.name in is_open else kernel.index_dtype)
+            for argument in kernel.args if argument.dtype in (None, lp.auto)
+            and (argument.name not in is_open or str(dtypes.get(argument.name)) not in ("None", "bfloat16"))}
 
 
 def _factors(size: Any) -> tuple[int, list[str]]:
@@ -83,24 +92,24 @@ def _find_sharing(temporaries: Sequence[Any]) -> set[str]:
 
 
 class VariableWriter:
-    """`dtypes` has the types of open arguments, and is None for a callee."""
+    """`dtypes` has the types of open arguments, and is None for a callee. `added` gets the new ones for sizes."""
 
-    def __init__(self, kernel: Any, expressions: ExpressionWriter, dtypes: Mapping[str, str] | None) -> None:
-        self.kernel, self.expressions, self.dtypes = kernel, expressions, dtypes
+    def __init__(self, expressions: ExpressionWriter, dtypes: Mapping[str, Any] | None, added: list[str]) -> None:
+        self.kernel = kernel = expressions.kernel
+        self.expressions, self.dtypes = expressions, dtypes
         self.index_type = type_name(kernel.index_dtype, "indices")
-        self.taken = {*expressions.names, *kernel.substitutions}
-        self.open_arguments = find_open_arguments(kernel)
         self.storages = {temporary.base_storage for temporary in kernel.temporary_variables.values()}
-        #: The scalar arguments that stand for sizes which are known only at run time.
-        self.added: list[str] = []
-        self.has_unknown_extents = False
+        self.added = added
 
     def write(self) -> list[str]:
         """Comes after the instructions, as it leaves out the temporaries that they do not use."""
-        lines = [self._argument(argument) for argument in _arguments(self.kernel)]
+        declare = self.expressions.aggregates.declare
+        lines = [self._argument(part) for argument in _arguments(self.kernel)
+                 for part in declare(argument, self._run_time)]
         lines += [f"arg {name}: {self.index_type}" for name in self.added]
         used = self.expressions.used | self.kernel.all_params()
-        temporaries = [temporary for name, temporary in sorted(self.kernel.temporary_variables.items()) if name in used]
+        temporaries = [part for name, temporary in sorted(self.kernel.temporary_variables.items()) if name in used
+                       for part in declare(temporary, self._run_time)]
         sharing = _find_sharing(temporaries) if self.storages - {None} else set()
         return lines + [self._temporary(temporary, temporary.name in sharing) for temporary in temporaries]
 
@@ -108,10 +117,12 @@ class VariableWriter:
         name = check_name(variable.name)
         if variable.dtype not in (None, lp.auto):
             dtype = type_name(variable.dtype, f"'{name}'")
-        elif keyword == "arg" and name not in self.open_arguments:
-            dtype = self.index_type
-        else:
+        elif (inferred := self.expressions.types.variables[name]) is None:
             dtype = (self.dtypes or {}).get(name, "auto") if keyword == "arg" else "auto"
+        elif keyword == "temp" and inferred == INT32 and name not in self.expressions.addressed:
+            dtype = "auto"
+        else:
+            dtype = type_name(inferred, f"'{name}'")
         return f"{keyword} {name}: {dtype}"
 
     def _argument(self, argument: Any) -> str:
@@ -124,6 +135,8 @@ class VariableWriter:
                                    "use a temporary")
         if argument.name in self.storages:
             raise UnsupportedError(f"base storage in the argument '{argument.name}' has no equivalent")
+        if argument.name in self.expressions.shifts:
+            argument = argument.copy(offset=0)
         roles = [role for role in ("input", "output") if getattr(argument, f"is_{role}")]
         return self._head("arg", argument) + self._layout(argument, roles, self.dtypes is not None)
 
@@ -144,7 +157,7 @@ class VariableWriter:
     def _run_time(self, array: Any, suffix: str) -> str:
         if isinstance(array, lp.TemporaryVariable):
             raise UnsupportedError(f"the {suffix.rstrip('0123456789')} of the temporary '{array.name}' is not known")
-        self.added.append(fresh_name(f"{array.name}_{suffix}", self.taken))
+        self.added.append(fresh_name(f"{array.name}_{suffix}", self.expressions.taken))
         return self.added[-1]
 
     def _layout(self, array: Any, attributes: list[str], owns_layout: bool) -> str:
@@ -154,21 +167,23 @@ class VariableWriter:
         if shape is not lp.auto:
             order = self._order(array, shape) if owns_layout and array.dim_tags else []
             may_omit_first = not order or order[0].startswith("strides")
-            extents = [self.expressions.write_size(extent) if extent is not None
+            extents = [self.expressions.write_index(extent) if extent is not None
                        else "?" if axis == 0 and may_omit_first else self._run_time(array, f"shape{axis}")
                        for axis, extent in enumerate(shape)]
-            self.has_unknown_extents |= any(extent is None and text != "?"
-                                            for extent, text in zip(shape, extents, strict=True))
             brackets, attributes = f"[{', '.join(extents)}]", attributes + order
         if owns_layout and array.offset is lp.auto and not isinstance(array, lp.TemporaryVariable):
             attributes.append(f"offset={self._run_time(array, 'offset')}")
         elif owns_layout and array.offset not in (0, None, lp.auto):
-            attributes.append(f"offset={self.expressions.write_size(array.offset)}")
+            attributes.append(f"offset={self.expressions.write_index(array.offset)}")
         if array.dim_names and all(name and is_name(name) for name in array.dim_names):
             attributes.append(f"axis_names={':'.join(array.dim_names)}")
         if isinstance(array.dtype, AtomicType) or array.for_atomic:
             attributes.append("atomic")
         return brackets + (f" {{{', '.join(attributes)}}}" if attributes else "")
+
+    def _strides(self, array: Any, strides: Sequence[Any]) -> str:
+        return "strides=" + ":".join(self._run_time(array, f"stride{axis}") if stride is lp.auto
+                                     else self.expressions.write_index(stride) for axis, stride in enumerate(strides))
 
     def _order(self, array: Any, shape: Sequence[Any]) -> list[str]:
         axes = array.dim_tags
@@ -178,9 +193,13 @@ class VariableWriter:
                 return []
             if _is_dense(shape, strides):
                 return ["order=F"]
-            return ["strides=" + ":".join(self._run_time(array, f"stride{axis}") if stride is lp.auto
-                                          else self.expressions.write_size(stride)
-                                          for axis, stride in enumerate(strides))]
+            return [self._strides(array, strides)]
+        if not any(isinstance(axis, SeparateArrayArrayDimTag) for axis in axes):
+            # A vector of three has room for four.
+            strides = [getattr(axis, "stride", 1) for axis in axes]
+            order = sorted(range(len(axes)), key=lambda k: (getattr(axes[k], "layout_nesting_level", -1) or 0, -k))
+            if not _is_dense([shape[k] for k in order], [strides[k] for k in order]):
+                return [self._strides(array, strides)]
         special = {VectorArrayDimTag: "vec", SeparateArrayArrayDimTag: "sep"}
         nested = sorted((position for position, axis in enumerate(axes) if type(axis) not in special),
                         key=lambda position: (axes[position].layout_nesting_level or 0, -position))

@@ -31,7 +31,7 @@ def install() -> None:
     """From now on, each new executor of Python loopy uses Loopy MLIR. A second call does nothing."""
     import loopy as lp
 
-    from . import digests, executors, shortcuts
+    from . import digests, executors, generation, shortcuts
     with _lock:
         if _replaced:
             return
@@ -39,6 +39,7 @@ def install() -> None:
         _replace(lp.ExecutableCTarget, "get_kernel_executor", executors.make_c_executor)
         for owner, name, value in (*shortcuts.replacements(), *digests.replacements()):
             _replace(owner, name, value)
+        _replace(lp, "generate_code_v2", generation.generate_code_v2)
 
 
 def uninstall() -> None:

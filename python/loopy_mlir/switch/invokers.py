@@ -15,6 +15,8 @@ from loopy.preprocess import make_args_for_offsets_and_strides, make_arrays_for_
 from loopy.target.c.c_execution import CExecutionWrapperGenerator
 from loopy.types import to_loopy_type
 
+from ..bridge.aggregates import name_parts
+from ..bridge.names import numpy_type
 from ..errors import UnsupportedError
 from ..signature import Argument, Signature
 from .launches import Part
@@ -45,12 +47,15 @@ class _Binding:
         self.arrays: list[str] = []
         self.scalars: list[str] = []
         self.parts: dict[str, tuple[Part, ...]] = {}
+        numbers = {scalar: value.name + "".join(f"[{field!r}]" for field in part.path)
+                   for value in head.args if isinstance(value, lp.ValueArg)
+                   for scalar, part in name_parts(head, value.name, numpy_type(value.dtype)).items()}
         for argument in signature.arguments:
             if argument.shape is not None:
                 self.arrays.append(self._array(argument))
-            elif isinstance(head.arg_dict.get(argument.name), lp.ValueArg):
+            elif argument.name in numbers:
                 suffixes = (".real", ".imag") if argument.dtype.startswith("complex") else ("",)
-                self.scalars += [argument.name + suffix for suffix in suffixes]
+                self.scalars += [numbers[argument.name] + suffix for suffix in suffixes]
             else:
                 self.scalars.append(self._size(argument.name))
 

@@ -16,6 +16,8 @@ from loopy.tools import LoopyKeyBuilder
 from loopy.version import DATA_MODEL_VERSION
 
 from .. import cache
+from ..bridge.calling import UnitKernel
+from ..bridge.offsets import bound_by_buffers
 from ..calls import EntryPoint
 from ..commands import Command, Text
 from ..errors import ArgumentError, UnsupportedError
@@ -76,7 +78,7 @@ def _compile(executor: Any, dtypes: Mapping[str, Any], place: Place) -> _Program
         if getattr(options, option):
             raise UnsupportedError(f"the option {option} has no equivalent")
     try:
-        kernel = compile(unit, _PASSES, place.target, entrypoint=name)
+        kernel = compile(bound_by_buffers(unit, name), _PASSES, place.target, entrypoint=name)
         signature = kernel.signature
     except ArgumentError as error:
         raise UnsupportedError(str(error)) from None
@@ -84,7 +86,9 @@ def _compile(executor: Any, dtypes: Mapping[str, Any], place: Place) -> _Program
         print(export(unit, entrypoint=name))
     elif options.write_code:
         Path(options.write_code).write_text(export(unit, entrypoint=name))
-    return _Program(kernel.path, *make_invoker(executor.get_wrapper_generator(), unit[name], signature))
+    assert isinstance(kernel, UnitKernel)
+    typed = kernel.with_structure_types(unit[name])
+    return _Program(kernel.path, *make_invoker(executor.get_wrapper_generator(), typed, signature))
 
 
 def build(executor: Any, dtypes: Mapping[str, Any], place: Place) -> tuple[Callable[..., Any], Launcher]:
