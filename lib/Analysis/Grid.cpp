@@ -24,7 +24,7 @@ SmallVector<Value> loopsAround(Operation *node) {
 bool variesInGroup(Value variable) {
   return asVariable(variable).getEffectiveSpace() == AddressSpace::Private &&
          llvm::any_of(variable.getUsers(), [](Operation *user) {
-           return isa<StoreOp>(user) &&
+           return isa<StoreOp, SubarrayOp>(user) &&
                   llvm::any_of(Access{user}.getInames(), [](Value iname) {
                     return asIname(iname).isLocal();
                   });

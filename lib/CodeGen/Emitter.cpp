@@ -235,7 +235,7 @@ SetVector<const Storage *> storagesUnder(const Step &step,
           used.insert(&storages.of(variable));
     if (InstructionOp instruction = inner.instruction)
       instruction.walk([&](Operation *op) {
-        if (isa<LoadOp, StoreOp>(op))
+        if (isa<LoadOp, StoreOp, SubarrayOp>(op))
           used.insert(
               &storages.of(asVariable(op->getOperand(isa<StoreOp>(op)))));
       });

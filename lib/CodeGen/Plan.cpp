@@ -131,7 +131,7 @@ VariableOp Planner::findExit(const Node &node) {
            llvm::is_contained(*node.common, iname);
   };
   for (Operation *user : flag->getUsers())
-    if (isa<StoreOp>(user) &&
+    if (isa<StoreOp, SubarrayOp>(user) &&
         !llvm::all_of(user->getParentOfType<InstructionOp>().getWithin(),
                       isShared))
       return {};

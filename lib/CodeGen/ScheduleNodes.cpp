@@ -1,7 +1,9 @@
 // A kernel's schedule as a tree that knows what its parts have in common.
 
 #include "ScheduleNodes.h"
+#include "LoopyDialect/Analysis/Accesses.h"
 #include "LoopyDialect/Analysis/Grid.h"
+#include "LoopyDialect/Dialect/Externals.h"
 
 namespace mlir::loopy {
 namespace {
@@ -36,12 +38,13 @@ std::optional<Node> Reader::readNode(Operation *op) {
     node.isCollective = true;
     if (barrier)
       return barrier.isGlobal() ? std::nullopt : std::optional(std::move(node));
-    auto stores = instruction.getBody()->getOps<StoreOp>();
-    if (stores.empty())
+    if (instruction.getBody()->getOps<StoreOp>().empty() &&
+        !getCall(instruction))
       return std::nullopt;
-    for (StoreOp store : stores)
-      if (dataBounds.contains(store.getVariable()))
-        node.writtenBounds.push_back(store.getVariable());
+    if (!dataBounds.empty())
+      for (Value variable : writtenVariables(instruction))
+        if (dataBounds.contains(variable))
+          node.writtenBounds.push_back(variable);
     node.instruction = instruction;
     instruction.walk([&](Operation *) { ++node.ops; });
     node.common = instruction.getWithin();

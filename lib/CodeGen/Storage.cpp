@@ -66,7 +66,7 @@ LogicalResult StorageMap::build(KernelOp kernel) {
   }
   for (const Storage &storage : storages)
     if (widths[storage.name] > 1 && isUsedBy<LoadOp>(storage) &&
-        !isUsedBy<StoreOp>(storage))
+        !isUsedBy<StoreOp>(storage) && !isUsedBy<SubarrayOp>(storage))
       return emitError(storage.variables[0]->getLoc())
              << "'" << VariableOp(storage.variables[0]).getName()
              << "' reads what a type of another width wrote to the base "

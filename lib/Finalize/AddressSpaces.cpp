@@ -1,5 +1,6 @@
 // Infers the address space of temporaries from their writers' subscripts.
 
+#include "LoopyDialect/Analysis/Accesses.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Dialect/Names.h"
 #include "Stages.h"
@@ -7,7 +8,8 @@
 namespace mlir::loopy {
 
 /// The space that one store asks for.
-static AddressSpace impliedSpace(StoreOp store) {
+template <typename AccessOp>
+static AddressSpace impliedSpace(AccessOp store) {
   AddressSpace space = AddressSpace::Private;
   if (store.getIndices().empty())
     return space;
@@ -58,16 +60,24 @@ LogicalResult inferAddressSpaces(KernelOp kernel) {
     if (variable.getSpace() &&
         failed(choose(variable, {*variable.getSpace(), variable})))
       return failure();
-  for (InstructionOp instruction : kernel.getOps<InstructionOp>())
-    for (StoreOp store : instruction.getBody()->getOps<StoreOp>()) {
-      VariableOp variable = store.getVariableOp();
-      auto known = choices.find(variable.getStorageName());
-      bool isDeclared =
-          known != choices.end() && isa<VariableOp>(known->second.reason);
-      if (variable.isTemporary() && !isDeclared &&
-          failed(choose(variable, {impliedSpace(store), store})))
+  auto noteWrite = [&](auto store) {
+    VariableOp variable = store.getVariableOp();
+    auto known = choices.find(variable.getStorageName());
+    bool isDeclared =
+        known != choices.end() && isa<VariableOp>(known->second.reason);
+    return variable.isTemporary() && !isDeclared
+               ? choose(variable, {impliedSpace(store), store})
+               : success();
+  };
+  for (InstructionOp instruction : kernel.getOps<InstructionOp>()) {
+    for (StoreOp store : instruction.getBody()->getOps<StoreOp>())
+      if (failed(noteWrite(store)))
         return failure();
-    }
+    for (SubarrayOp part : instruction.getBody()->getOps<SubarrayOp>())
+      if (writtenVariables(instruction).contains(part.getVariable()) &&
+          failed(noteWrite(part)))
+        return failure();
+  }
   for (VariableOp variable : kernel.getOps<VariableOp>())
     if (variable.isTemporary())
       variable.setSpace(choices.lookup(variable.getStorageName()).space);

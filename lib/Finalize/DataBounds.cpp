@@ -5,10 +5,11 @@
 namespace mlir::loopy {
 
 static InstructionOp soleWriter(Value variable) {
-  auto stores =
-      llvm::filter_to_vector(variable.getUsers(), llvm::IsaPred<StoreOp>);
-  return stores.size() == 1 ? cast<InstructionOp>(stores[0]->getParentOp())
-                            : InstructionOp();
+  auto stores = llvm::filter_to_vector(variable.getUsers(),
+                                       llvm::IsaPred<StoreOp, SubarrayOp>);
+  return stores.size() == 1 && isa<StoreOp>(stores[0])
+             ? cast<InstructionOp>(stores[0]->getParentOp())
+             : InstructionOp();
 }
 
 static bool isLocalIname(Value value) {

@@ -27,7 +27,11 @@ static LogicalResult addLaneAxis(KernelSets &sets, VariableOp variable,
       index = arith::SubIOp::create(
           builder, user->getLoc(), lane,
           arith::ConstantIndexOp::create(builder, user->getLoc(), *least));
-    user->insertOperands(isa<StoreOp>(user) ? 2 : 1, index);
+    if (auto part = dyn_cast<SubarrayOp>(user))
+      part.getIndicesMutable().assign(llvm::to_vector(
+          llvm::concat<Value>(ValueRange(index), part.getIndices())));
+    else
+      user->insertOperands(isa<StoreOp>(user) ? 2 : 1, index);
   }
   return success();
 }

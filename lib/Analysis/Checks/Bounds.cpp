@@ -70,8 +70,9 @@ LogicalResult KernelChecker::checkBounds(const Access &access) {
       isl::isEmpty(outside = withKnownFacts(sets, outside)) != isl::Answer::No)
     return success();
   if (sets.getKernel().skipsCheck("overruns") &&
-      isl::isSubset(argumentsOf(withKnownFacts(sets, instances.set)),
-                    argumentsOf(outside)) != isl::Answer::Yes)
+      isl::isEmpty(withKnownFacts(sets, argumentsOf(instances.set) -
+                                            argumentsOf(outside))) !=
+          isl::Answer::Yes)
     return success();
 
   Witness witness(sets, footprint(sets, access).set & outside);

@@ -1,0 +1,55 @@
+"""What the checks let pass for the sake of Python loopy's kernels, and what they still refuse."""
+
+# RUN: %{python} %s
+
+import loopy_mlir as lm
+import numpy as np
+from checks import raises, same
+
+x = np.int32([1, 2, 3, 4])
+
+WINDOW = """
+kernel window
+  domain {[i]: 0 <= i < m}
+  arg x: int32[n]
+  arg at: int32
+  option unchecked=overruns
+begin
+  y[i] = x[i + at]
+end
+"""
+window = lm.compile(WINDOW)
+same(window(x=x, m=2, at=2)["y"], x[2:])
+with raises(lm.BoundsError, "access to 'x' is out of bounds in instruction"):
+    window(x=x, m=2, at=3)
+with raises(lm.CompileError, "access to 'x' is out of bounds"):
+    lm.compile(WINDOW.replace("i + at", "i + n"))
+
+UPDATES = """
+kernel updates
+  domain {[i]: 0 <= i < n}
+  arg x: int32[n]
+  arg y: int32[1]
+  option unchecked=updates
+begin
+  y[0] += x[i]
+  y[0] += 2*x[i]
+end
+"""
+same(lm.compile(UPDATES)(x=x, y=np.int32([0]))["y"], [30], np.int32)
+with raises(lm.CompileError, "no dependency orders"):
+    lm.compile(UPDATES.replace("+= 2", "*= 2"))
+
+SHARED = """
+kernel shared
+  domain {[i]: 0 <= i < 4}
+  arg x: int32[4]
+  tag i: l.0
+begin
+  <> t[i] = 2*x[i]
+  y[0] = t[3]  {inames=i}
+end
+"""
+same(lm.compile(SHARED)(x=x)["y"], [8], np.int32)
+with raises(lm.CompileError, "race on 'y'"):
+    lm.compile(SHARED.replace("t[3]", "t[3 - i]"))
