@@ -93,7 +93,12 @@ def main() -> None:
             if args.no_peer:
                 print(row, flush=True)
                 continue
-            python, code = generate(args.shared, kernel)
+            try:
+                python, code = generate(args.shared, kernel)
+            except Exception as error:
+                cause = str(error).partition("\n")[0]
+                print(f"{row} {'fails':>10}  {type(error).__name__}: {cause}", flush=True)
+                continue
             print(f"{row} {python * 1e3:10.0f} {python / ours.seconds:6.1f}", flush=True)
             if kernel.path.stem == "m2l_order12" and shutil.which("nvcc"):
                 compare_libraries(args, kernel, python, code, work)

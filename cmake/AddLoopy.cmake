@@ -49,7 +49,8 @@ function(loopy_link_statically target)
   # Nothing else puts them after all of the project's libraries. It holds for the caller's folder.
   list(JOIN archives " " archives)
   set(CMAKE_CXX_STANDARD_LIBRARIES
-      "-Wl,--start-group ${archives} -Wl,--end-group ${LOOPY_ISL_LIBRARY} -l:libz.so.1 -l:libzstd.so.1" PARENT_SCOPE)
+      "-Wl,--start-group ${archives} -Wl,--end-group -l:libisl.a -l:libgmp.a -l:libz.so.1 -l:libzstd.so.1"
+      PARENT_SCOPE)
   target_link_options(${target} PRIVATE -no-pie -static-libstdc++ -static-libgcc LINKER:--gc-sections)
 endfunction()
 
@@ -109,4 +110,13 @@ function(loopy_add_command name)
   # The precompiled header is built as -fPIC, and -fPIE would not match it.
   set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
   target_compile_options(${name} PRIVATE -fPIC)
+endfunction()
+
+# Builds a command that starts loopy-opt under its own name.
+function(loopy_add_forwarder name)
+  add_executable(${name} ${PROJECT_SOURCE_DIR}/tools/common/Forward.c)
+  target_compile_definitions(${name} PRIVATE LOOPY_COMMAND="${name}")
+  # Whatever depends on the command, or caches its results, then sees it change with its code.
+  set_target_properties(${name} PROPERTIES LINK_DEPENDS ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/loopy-opt)
+  add_dependencies(${name} loopy-opt)
 endfunction()

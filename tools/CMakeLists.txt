@@ -20,10 +20,6 @@ if(LOOPY_STATIC_COMMANDS)
 endif()
 
 foreach(name ${forwarded})
-  add_executable(${name} common/Forward.c)
-  target_compile_definitions(${name} PRIVATE LOOPY_COMMAND="${name}")
-  # Whatever depends on the command, or caches its results, then sees it change with its code.
-  set_target_properties(${name} PROPERTIES LINK_DEPENDS ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/loopy-opt)
-  add_dependencies(${name} loopy-opt)
+  loopy_add_forwarder(${name})
   loopy_export(${name} ${name})
 endforeach()

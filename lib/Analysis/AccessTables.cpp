@@ -2,7 +2,9 @@
 
 #include "LoopyDialect/Analysis/AccessTables.h"
 #include "LoopyDialect/Dialect/Editing.h"
+#include "Residues.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include <numeric>
 
 namespace mlir::loopy {
 
@@ -114,47 +116,63 @@ bool haveSameConstants(const Access &a, const Access &b) {
          });
 }
 
-static uint64_t constantAxesOf(const Access &access) {
+using Residues = SmallVector<Residue, 4>;
+
+static Residues residuesOf(const Access &access) {
+  return llvm::map_to_vector<4>(access.indices, residueOf);
+}
+
+/// The axes on which a subscript is a constant, or a constant plus multiples.
+static uint64_t constantAxesOf(ArrayRef<Residue> residues) {
   uint64_t axes = 0;
-  for (auto [axis, index] : llvm::enumerate(access.indices.take_front(64)))
-    axes |= uint64_t(getConstantIntValue(index).has_value()) << axis;
+  for (auto [axis, residue] : llvm::enumerate(residues.take_front(64)))
+    axes |= uint64_t(residue.modulus != 1) << axis;
   return axes;
 }
 
-static size_t hashConstants(const Access &access, uint64_t axes) {
+/// Nothing if `residues` are not known by all the moduli of `model`.
+static std::optional<size_t> hashConstants(ArrayRef<Residue> residues,
+                                           ArrayRef<Residue> model) {
   llvm::hash_code hash = 0;
-  for (auto [axis, index] : llvm::enumerate(access.indices.take_front(64)))
-    if (axes >> axis & 1)
-      hash = llvm::hash_combine(hash, *getConstantIntValue(index));
+  for (auto [residue, other] : llvm::zip(residues, model)) {
+    if (std::gcd(residue.modulus, other.modulus) != other.modulus)
+      return std::nullopt;
+    hash = llvm::hash_combine(hash, residue.reduce(other.modulus));
+  }
   return hash;
 }
 
 void AccessIndex::insert(const Access *access) {
   if (!members.insert(access))
     return;
-  uint64_t axes = constantAxesOf(*access);
+  Residues residues = residuesOf(*access);
+  uint64_t axes = constantAxesOf(residues);
   auto *bucket = llvm::find_if(buckets, [&](Bucket &known) {
     return known.constantAxes == axes && haveSameAxes(*known.first, *access) &&
-           known.first->isWrite == access->isWrite;
+           known.first->isWrite == access->isWrite &&
+           llvm::equal(
+               residues, residuesOf(*known.first),
+               [](Residue a, Residue b) { return a.modulus == b.modulus; });
   });
   if (bucket == buckets.end())
     bucket = &buckets.emplace_back(Bucket{access, axes});
   bucket->members.push_back(access);
   if (axes)
-    bucket->byConstants[hashConstants(*access, axes)].push_back(access);
+    bucket->byConstants[*hashConstants(residues, residues)].push_back(access);
 }
 
 bool AccessIndex::anyConflicting(
     const Access &access, function_ref<bool(const Access &)> test) const {
-  uint64_t axes = constantAxesOf(access);
+  Residues residues = residuesOf(access);
   for (const Bucket &bucket : buckets) {
     if (!access.isWrite && !bucket.first->isWrite)
       continue;
     ArrayRef<const Access *> candidates = bucket.members;
-    if (bucket.constantAxes && haveSameAxes(*bucket.first, access) &&
-        !(bucket.constantAxes & ~axes)) {
-      auto same =
-          bucket.byConstants.find(hashConstants(access, bucket.constantAxes));
+    if (std::optional<size_t> hash =
+            bucket.constantAxes && haveSameAxes(*bucket.first, access)
+                ? hashConstants(residues, residuesOf(*bucket.first))
+                : std::nullopt) {
+      auto same = bucket.byConstants.find(*hash);
       if (same == bucket.byConstants.end())
         continue;
       candidates = same->second;

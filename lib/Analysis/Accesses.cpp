@@ -1,12 +1,14 @@
 // What instructions read and write, and which instances touch the same element.
 
 #include "LoopyDialect/Analysis/Accesses.h"
+#include "Residues.h"
+#include "LoopyDialect/Analysis/FrozenSets.h"
 #include "Digits.h"
 #include "LoopyDialect/Analysis/InameRanges.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Dialect/Rules.h"
-#include "mlir/IR/Matchers.h"
+#include <numeric>
 
 namespace mlir::loopy {
 
@@ -91,29 +93,48 @@ SetVector<Value> writtenVariables(InstructionOp instruction) {
   return variables;
 }
 
-static Estimate narrowedInstances(KernelSets &sets, Operation *op,
-                                  ValueRange inames) {
-  isl::Set all = sets.instances(inames);
-  Estimate result = {sets.withoutData(all)};
-  result.isExact = result.set.get() == all.get();
-  for (; !isa<InstructionOp, RuleOp>(op); op = op->getParentOp()) {
+/// The points of `all` at which control reaches the block of `op`.
+static Estimate reachedInstances(KernelSets &sets, Operation *op,
+                                 const isl::Set &all) {
+  FrozenSets::Memo *memo = all ? FrozenSets::findMemo(sets) : nullptr;
+  SmallVector<Operation *> path;
+  Estimate result;
+  for (; !result.set && !isa<InstructionOp, RuleOp>(op);
+       op = op->getParentOp()) {
+    if (memo)
+      result = memo->reached.lookup({op->getBlock(), all.get()});
+    if (!result.set)
+      path.push_back(op);
+  }
+  if (!result.set) {
+    result.set = sets.withoutData(all);
+    result.isExact = result.set.get() == all.get();
+  }
+  for (Operation *step : llvm::reverse(path)) {
     Value test;
     bool isTaken = true;
-    if (auto choice = dyn_cast<scf::IfOp>(op->getParentOp())) {
+    if (auto choice = dyn_cast<scf::IfOp>(step->getParentOp())) {
       test = choice.getCondition();
-      isTaken = op->getParentRegion() == &choice.getThenRegion();
-    } else if (auto instruction = dyn_cast<InstructionOp>(op->getParentOp());
-               instruction && op->getBlock() == instruction.getBody()) {
+      isTaken = step->getParentRegion() == &choice.getThenRegion();
+    } else if (auto instruction = dyn_cast<InstructionOp>(step->getParentOp());
+               instruction && step->getBlock() == instruction.getBody()) {
       test = instruction.getCondition();
     }
-    if (!test)
-      continue;
-    Condition condition = sets.condition(test);
-    result.set =
-        result.set & (isTaken ? condition.whenTrue : condition.whenFalse);
-    result.isExact &= condition.isExact;
+    if (test) {
+      Condition condition = sets.condition(test);
+      result.set =
+          result.set & (isTaken ? condition.whenTrue : condition.whenFalse);
+      result.isExact &= condition.isExact;
+    }
+    if (memo)
+      memo->reached[{step->getBlock(), all.get()}] = result;
   }
   return result;
+}
+
+static Estimate narrowedInstances(KernelSets &sets, Operation *op,
+                                  ValueRange inames) {
+  return reachedInstances(sets, op, sets.instances(inames));
 }
 
 Estimate evaluatedInstances(KernelSets &sets, Operation *op) {
@@ -151,11 +172,30 @@ static Estimate elementsAt(KernelSets &sets, const Access &access,
   return result;
 }
 
+/// Whether `access` is all that its op says, so that the op can stand for it.
+static bool isAsWritten(const Access &access) {
+  return TypeSwitch<Operation *, bool>(access.op)
+      .Case<LoadOp, StoreOp>([&](auto op) {
+        return op.getVariableOp() == access.variable &&
+               llvm::equal(op.getIndices(), access.indices);
+      })
+      .Default(false);
+}
+
 Estimate footprint(KernelSets &sets, const Access &access) {
-  return elementsAt(sets, access, [&] {
+  FrozenSets::Memo *memo = isAsWritten(access) ? FrozenSets::findMemo(sets) : nullptr;
+  if (Estimate known = memo ? memo->footprints.lookup(access.op) : Estimate();
+      known.set) {
+    sets.getContext().renewBudget();
+    return known;
+  }
+  Estimate result = elementsAt(sets, access, [&] {
     return llvm::map_to_vector(access.indices,
                                [&](Value index) { return sets.affine(index); });
   });
+  if (memo)
+    memo->footprints[access.op] = result;
+  return result;
 }
 
 /// The position of the accessed element in memory, or null if not affine.
@@ -201,10 +241,13 @@ Estimate findConflicts(KernelSets &sets, const Access &a, const Access &b) {
 bool areTriviallyDisjoint(const Access &a, const Access &b) {
   if (!haveSameAxes(a, b))
     return false;
-  for (auto [x, y] : llvm::zip(a.indices, b.indices))
-    if (APInt p, q; matchPattern(x, m_ConstantInt(&p)) &&
-                    matchPattern(y, m_ConstantInt(&q)) && p != q)
+  for (auto [x, y] : llvm::zip(a.indices, b.indices)) {
+    Residue p = x == y ? Residue() : residueOf(x);
+    Residue q = p.modulus == 1 ? Residue() : residueOf(y);
+    if (int64_t common = std::gcd(p.modulus, q.modulus);
+        p.reduce(common) != q.reduce(common))
       return true;
+  }
   return false;
 }
 

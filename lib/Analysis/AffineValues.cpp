@@ -1,5 +1,6 @@
 // Integer expressions and conditions as isl functions and sets.
 
+#include "LoopyDialect/Analysis/FrozenSets.h"
 #include "LoopyDialect/Analysis/KernelSets.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Polyhedral/Extrema.h"
@@ -12,6 +13,8 @@ using isl::own;
 
 /// A deeper expression, or one of more pieces, counts as not affine.
 static constexpr unsigned maxDepth = 200, maxPieces = 32;
+/// Up to so many tests are combined as they are written.
+static constexpr unsigned maxShortChain = 6;
 
 StoreOp KernelSets::soleStore(VariableOp variable, ValueRange inames) {
   auto [entry, isNew] = soleStores.try_emplace(variable);
@@ -50,22 +53,28 @@ isl::PwAff KernelSets::affine(Value value) {
   if (!value.getType().isIntOrIndex() || !value.getDefiningOp() ||
       depth > maxDepth)
     return {};
-  if (auto known = knownValues.find(value); known != knownValues.end())
-    return known->second;
   if (depth == 0)
     context.renewBudget();
+  if (auto known = knownValues.find(value); known != knownValues.end())
+    return known->second;
   llvm::SaveAndRestore deeper(depth, depth + 1);
   isl::PwAff function = translate(value);
   if (function && isl_pw_aff_n_piece(function.get()) > int(maxPieces))
     function = {};
   knownValues[value] = function;
   // Ops come and go between queries, so only one query shares its results.
-  if (depth == 1)
+  if (depth == 1 && !FrozenSets::findMemo(*this))
     knownValues.shrink_and_clear();
   return function;
 }
 
 static isl::PwAff multiply(const isl::PwAff &a, const isl::PwAff &b) {
+  // A literal, which leaves the other's domain and parameters as they are.
+  for (auto [factor, other] : {std::tie(a, b), std::tie(b, a)})
+    if (isl_pw_aff_dim(factor.get(), isl_dim_param) == 0 &&
+        isl_pw_aff_isa_aff(factor.get()) == isl_bool_true)
+      if (std::optional<int64_t> literal = isl::toInteger(factor))
+        return other * *literal;
   if (isl_pw_aff_is_cst(a.get()) != isl_bool_true &&
       isl_pw_aff_is_cst(b.get()) != isl_bool_true)
     return {};
@@ -246,22 +255,38 @@ isl::PwAff KernelSets::affine(AffineExpr expression, ValueRange parameters) {
   }
 }
 
-Condition KernelSets::condition(Value value) {
-  Condition result;
-  if (depth <= maxDepth && value.getDefiningOp()) {
-    if (depth == 0)
-      context.renewBudget();
-    llvm::SaveAndRestore deeper(depth, depth + 1);
-    result = translateCondition(value);
-    if (depth == 1)
-      knownValues.shrink_and_clear();
-  }
-  for (isl::Set *side : {&result.whenTrue, &result.whenFalse}) {
+/// In few pieces, or null.
+static Condition simplify(Condition condition) {
+  for (isl::Set *side : {&condition.whenTrue, &condition.whenFalse}) {
     if (*side && isl_set_n_basic_set(side->get()) > 1)
       *side = isl::coalesce(*side);
     if (!*side || isl_set_n_basic_set(side->get()) > int(maxPieces))
-      return {universe(), universe(), false};
+      return {};
   }
+  return condition;
+}
+
+Condition KernelSets::condition(Value value) {
+  if (depth == 0)
+    context.renewBudget();
+  FrozenSets::Memo *memo = FrozenSets::findMemo(*this);
+  if (Condition known = memo ? memo->conditions.lookup(value) : Condition();
+      known.whenTrue)
+    return known;
+  Condition result;
+  if (depth <= maxDepth && value.getDefiningOp()) {
+    llvm::SaveAndRestore deeper(depth, depth + 1);
+    result = translateCondition(value);
+    if (depth == 1 && !memo)
+      knownValues.shrink_and_clear();
+  }
+  // A comparison has done this for itself.
+  if (!value.getDefiningOp<arith::CmpIOp>())
+    result = simplify(result);
+  if (!result.whenTrue || !result.whenFalse)
+    return {universe(), universe(), false};
+  if (memo)
+    memo->conditions[value] = result;
   return result;
 }
 
@@ -293,16 +318,87 @@ static Condition choose(const Condition &test, const Condition &a,
           test.isExact && a.isExact && b.isExact};
 }
 
+static Condition translateComparison(KernelSets &sets,
+                                     arith::CmpIOp comparison) {
+  FrozenSets::Memo *memo = FrozenSets::findMemo(sets);
+  std::tuple<Value, Value, unsigned> key(comparison.getLhs(),
+                                         comparison.getRhs(),
+                                         unsigned(comparison.getPredicate()));
+  if (Condition known = memo ? memo->comparisons.lookup(key) : Condition();
+      known.whenTrue)
+    return known;
+  isl::PwAff a = sets.affine(comparison.getLhs()),
+             b = sets.affine(comparison.getRhs());
+  Condition result =
+      a && b ? simplify(compare(comparison.getPredicate(), a, b)) : Condition();
+  if (memo)
+    memo->comparisons[key] = result;
+  return result;
+}
+
+/// The tests, each with a truth value, that together say that `value` has the
+/// truth value `isTrue`.
+static SmallVector<std::pair<Value, bool>> findLiterals(Value value,
+                                                        bool isTrue) {
+  SmallVector<std::pair<Value, bool>> literals, pending = {{value, isTrue}};
+  llvm::SmallDenseSet<std::pair<Value, unsigned>> seen;
+  while (!pending.empty()) {
+    auto [test, holds] = pending.pop_back_val();
+    Operation *op = test.getDefiningOp();
+    if (!seen.insert({test, holds}).second)
+      continue;
+    if (holds ? isa_and_present<arith::AndIOp>(op)
+              : isa_and_present<arith::OrIOp>(op))
+      for (Value operand : llvm::reverse(op->getOperands()))
+        pending.emplace_back(operand, holds);
+    else if (isa_and_present<arith::XOrIOp>(op) &&
+             matchPattern(op->getOperand(1), m_One()))
+      pending.emplace_back(op->getOperand(0), !holds);
+    else
+      literals.emplace_back(test, holds);
+  }
+  return literals;
+}
+
+/// A long conjunction, such as the predicate of a late `elif`. Its convex tests
+/// come first, as they mostly leave little for the others to cut to pieces.
+static Condition translateChain(KernelSets &sets,
+                                ArrayRef<std::pair<Value, bool>> literals) {
+  SmallVector<isl::Set> parts;
+  bool isExact = true;
+  for (auto [test, holds] : literals) {
+    Condition part = sets.condition(test);
+    parts.push_back(holds ? part.whenTrue : part.whenFalse);
+    isExact &= part.isExact;
+  }
+  auto countPieces = [](const isl::Set &set) {
+    return isl_set_n_basic_set(set.get());
+  };
+  llvm::stable_sort(parts, [&](const isl::Set &a, const isl::Set &b) {
+    return countPieces(a) < countPieces(b);
+  });
+  isl::Set all = sets.universe();
+  for (const isl::Set &part : parts) {
+    isl::Set next = all & part;
+    if (countPieces(next) > int(maxPieces))
+      next = isl::coalesce(next);
+    if (!next || countPieces(next) > int(maxPieces))
+      return {all, sets.universe(), false};
+    all = next;
+  }
+  if (!isExact)
+    return {all, sets.universe(), false};
+  Condition exact = simplify({all, sets.universe() - all, true});
+  return exact.whenTrue ? exact : Condition{all, sets.universe(), false};
+}
+
 Condition KernelSets::translateCondition(Value value) {
   Operation *op = value.getDefiningOp();
-  Condition always = {universe(), nothing(), true};
-  Condition never = {nothing(), universe(), true};
   if (APInt literal; matchPattern(value, m_ConstantInt(&literal)))
-    return literal.isZero() ? never : always;
-  if (auto comparison = dyn_cast<arith::CmpIOp>(op)) {
-    isl::PwAff a = affine(comparison.getLhs()), b = affine(comparison.getRhs());
-    return a && b ? compare(comparison.getPredicate(), a, b) : Condition();
-  }
+    return literal.isZero() ? Condition{nothing(), universe(), true}
+                            : Condition{universe(), nothing(), true};
+  if (auto comparison = dyn_cast<arith::CmpIOp>(op))
+    return translateComparison(*this, comparison);
   if (auto load = dyn_cast<LoadOp>(op)) {
     Value stored = forwardedValue(load);
     return stored ? condition(stored) : Condition();
@@ -312,6 +408,14 @@ Condition KernelSets::translateCondition(Value value) {
                   condition(choice[2]));
   if (!isa<arith::AndIOp, arith::OrIOp, arith::XOrIOp>(op))
     return {};
+  bool isConjunction = isa<arith::AndIOp>(op);
+  if (auto literals = findLiterals(value, isConjunction);
+      literals.size() > maxShortChain) {
+    Condition chain = translateChain(*this, literals);
+    if (!isConjunction)
+      std::swap(chain.whenTrue, chain.whenFalse);
+    return chain;
+  }
   Condition a = condition(op->getOperand(0)), b = condition(op->getOperand(1));
   if (isa<arith::XOrIOp>(op))
     return choose(a, {b.whenFalse, b.whenTrue, b.isExact}, b);

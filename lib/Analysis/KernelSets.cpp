@@ -1,8 +1,10 @@
 // Domains and assumptions, to and from isl.
 
 #include "LoopyDialect/Analysis/KernelSets.h"
+#include "LoopyDialect/Analysis/FrozenSets.h"
 #include "LoopyDialect/Dialect/Checkpoint.h"
 #include "LoopyDialect/Dialect/Sets.h"
+#include "LoopyDialect/Polyhedral/Budgets.h"
 #include "LoopyDialect/Polyhedral/Extrema.h"
 #include "LoopyDialect/Polyhedral/ThreadContext.h"
 #include "llvm/ADT/StringExtras.h"
@@ -20,6 +22,8 @@ KernelSets::KernelSets(KernelOp kernel, Precision precision)
 void KernelSets::forgetExpressions() {
   knownValues.clear();
   soleStores.clear();
+  if (FrozenSets::Memo *memo = FrozenSets::findMemo(*this))
+    *memo = FrozenSets::Memo();
 }
 
 void KernelSets::refresh() {
@@ -42,9 +46,13 @@ InstructionOrder &KernelSets::getOrder() {
 isl::Id KernelSets::id(Value value, unsigned copy) {
   if (Value other = identities.lookup(value))
     value = other;
-  // The name leaves out the user's, so that renaming keeps sets valid.
-  return own(isl_id_alloc(context.get(), ("v" + std::to_string(copy)).c_str(),
-                          value.getAsOpaquePointer()));
+  // The name leaves out the user's, so that renaming keeps sets valid. isl
+  // hashes nothing but the name, so it has the address.
+  void *address = value.getAsOpaquePointer();
+  SmallString<32> name;
+  ("v" + Twine(copy) + "_" + Twine::utohexstr(uintptr_t(address)))
+      .toVector(name);
+  return own(isl_id_alloc(context.get(), name.c_str(), address));
 }
 
 SmallVector<isl::Id> KernelSets::ids(ValueRange values, unsigned copy) {
@@ -64,13 +72,17 @@ isl::Set KernelSets::nothing() {
 }
 
 isl::PwAff KernelSets::of(Value value, unsigned copy) {
-  return own(isl_pw_aff_param_on_domain_id(universe().release(),
-                                           id(value, copy).release()));
+  isl::Id parameter = id(value, copy);
+  isl_space *space =
+      isl_space_add_param_id(isl_space_unit(context.get()), parameter.copy());
+  return own(isl_pw_aff_from_aff(
+      isl_aff_param_on_domain_space_id(space, parameter.release())));
 }
 
 isl::PwAff KernelSets::constant(int64_t value) {
-  return own(isl_pw_aff_val_on_domain(
-      universe().release(), isl_val_int_from_si(context.get(), value)));
+  return own(isl_pw_aff_from_aff(
+      isl_aff_val_on_domain_space(isl_space_unit(context.get()),
+                                  isl_val_int_from_si(context.get(), value))));
 }
 
 isl::Set KernelSets::rename(const isl::Set &set, ValueRange values,
@@ -139,8 +151,12 @@ isl::Set KernelSets::instances(ValueRange inames) {
   context.renewBudget();
   auto key = llvm::to_vector_of<void *>(
       llvm::map_range(inames, [](Value v) { return v.getAsOpaquePointer(); }));
-  if (auto known = knownInstances.find(key); known != knownInstances.end())
+  if (auto known = knownInstances.find(key); known != knownInstances.end()) {
+    isl::weighSteps(known->second);
     return known->second;
+  }
+  if (isl::isTotalSpent())
+    return {};
 
   isl::Set set = universe();
   SmallVector<isl::Id> hidden;

@@ -65,9 +65,12 @@ bool Arithmetic::isAtHand(Value value) {
   Operation *op = value.getDefiningOp();
   Block *block = builder.getInsertionBlock();
   Block::iterator next = builder.getInsertionPoint();
-  return op && (isa<ConstantOp>(op) ||
-                (op->getBlock() == block &&
-                 (next == block->end() || op->isBeforeInBlock(&*next))));
+  // Comparing positions renumbers the block after every few insertions.
+  return op &&
+         (isa<ConstantOp>(op) ||
+          (op->getBlock() == block &&
+           (next == block->end() || next->hasTrait<OpTrait::IsTerminator>() ||
+            op->isBeforeInBlock(&*next))));
 }
 
 /// Index arithmetic never overflows; other integers wrap around. Unrolled code

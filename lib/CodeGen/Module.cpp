@@ -5,6 +5,7 @@
 #include "Invocation.h"
 #include "LongSums.h"
 #include "LoopyDialect/Analysis/Contraction.h"
+#include "LoopyDialect/Analysis/IslLimit.h"
 #include "LoopyDialect/Conversion/BoundsChecks.h"
 #include "LoopyDialect/Conversion/Lowering.h"
 #include "LoopyDialect/Dialect/Externals.h"
@@ -105,8 +106,10 @@ LogicalResult lowerKernels(ModuleOp module, EmitKernel emit,
   for (KernelOp kernel : kernels) {
     functions.emplace_back(kernel.getFunction() ? nullptr
                                                 : createEntryFunction(kernel));
-    if (functions.back() && failed(lowerKernel(kernel, *functions.back(),
-                                               symbols, emit, options, adapt)))
+    if (functions.back() && failed(withinIslLimit(kernel, [&] {
+          return lowerKernel(kernel, *functions.back(), symbols, emit, options,
+                             adapt);
+        })))
       return failure();
   }
   DenseSet<Operation *> onDevice;

@@ -1,6 +1,8 @@
 // The stages between a transformed kernel and its lowering, in order.
 
 #include "LoopyDialect/Transforms/Prepare.h"
+#include "LoopyDialect/Analysis/FrozenSets.h"
+#include "LoopyDialect/Analysis/IslLimit.h"
 #include "LoopyDialect/Analysis/Liveness.h"
 #include "LoopyDialect/Analysis/Validator.h"
 #include "LoopyDialect/Dialect/Externals.h"
@@ -28,7 +30,7 @@ static bool isUnprepared(KernelOp kernel) {
   return found.wasInterrupted();
 }
 
-LogicalResult prepareKernel(KernelOp kernel, Races races) {
+static LogicalResult prepare(KernelOp kernel, Races races) {
   if (ScheduleOp schedule = kernel.getSchedule();
       schedule && isUnprepared(kernel))
     return emitError(schedule.getLoc())
@@ -44,6 +46,10 @@ LogicalResult prepareKernel(KernelOp kernel, Races races) {
     return failure();
   ScheduleOp schedule = kernel.getSchedule();
   return schedule ? schedule.verifyRegions() : success();
+}
+
+LogicalResult prepareKernel(KernelOp kernel, Races races) {
+  return withinIslLimit(kernel, [&] { return prepare(kernel, races); });
 }
 
 /// Adds the local barriers. With a `checker`, it refuses what none can order.
@@ -75,6 +81,7 @@ LogicalResult linearize(KernelOp kernel) {
 static LogicalResult validate(KernelOp kernel) {
   auto runs = [&](StringRef check) { return !kernel.skipsCheck(check); };
   Execution execution(kernel);
+  FrozenSets frozen(execution.getSets());
   KernelChecker checker(execution);
   if ((runs("bounds") && failed(checker.checkBounds())) ||
       (runs("order") && failed(checker.checkOrder())) ||
@@ -104,9 +111,11 @@ static LogicalResult validate(KernelOp kernel) {
 }
 
 LogicalResult finalizeKernel(KernelOp kernel) {
-  return success(succeeded(prepareKernel(kernel)) &&
-                 succeeded(saveAcrossAddedBarriers(kernel)) &&
-                 succeeded(validate(kernel)));
+  return withinIslLimit(kernel, [&] {
+    return success(succeeded(prepareKernel(kernel)) &&
+                   succeeded(saveAcrossAddedBarriers(kernel)) &&
+                   succeeded(validate(kernel)));
+  });
 }
 
 LogicalResult prepareKernel(Transaction &edit) {

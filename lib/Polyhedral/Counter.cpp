@@ -2,6 +2,7 @@
 // those into independent factors with their tiling undone.
 
 #include "LoopyDialect/Polyhedral/Counter.h"
+#include "llvm/ADT/StringSet.h"
 
 #include "Piecewise.h"
 #include "Summation.h"
@@ -212,6 +213,10 @@ Formula Counter::Impl::simplify(const Formula &formula) {
 Cardinality Counter::Impl::count(const isl::Set &set) {
   sets.reset();
   infinite = false;
+  sets.focus([&](StringRef name) {
+    return isl_set_find_dim_by_name(set.get(), isl_dim_param,
+                                    name.str().c_str()) >= 0;
+  });
   isl::Set disjoint = isl::own(isl_set_make_disjoint(isl_set_compute_divs(
       isl::coalesce(isl::own(isl_set_reset_user(set.copy()))).release())));
   if (!disjoint)
@@ -243,6 +248,14 @@ Counter::~Counter() = default;
 Cardinality Counter::count(const isl::Set &set) { return impl->count(set); }
 
 Formula Counter::simplify(const Formula &formula) {
+  llvm::StringSet<> used;
+  formula.find([&](const Atom &atom) {
+    if (atom.getKind() == Kind::Symbol)
+      used.insert(atom.getName());
+    return false;
+  });
+  impl->sets.reset();
+  impl->sets.focus([&](StringRef name) { return used.contains(name); });
   return impl->simplify(formula);
 }
 

@@ -1,6 +1,7 @@
 // Translates between affine formulas and isl.
 
 #include "FormulaSets.h"
+#include "LoopyDialect/Polyhedral/Budgets.h"
 #include "LoopyDialect/Polyhedral/Extrema.h"
 
 #include "llvm/ADT/APSInt.h"
@@ -11,6 +12,8 @@ namespace mlir::loopy {
 using Kind = Atom::Kind;
 
 static constexpr size_t maxWork = 100'000;
+/// A context of up to so many parameters is always used whole.
+static constexpr size_t maxUnfocused = 8;
 
 bool isAffine(const Formula &formula) {
   return formula.getDegree() <= 1 && !formula.find([](const Atom &atom) {
@@ -54,18 +57,54 @@ FormulaSets::FormulaSets(const isl::Set &known)
     : context(isl::own(isl_set_reset_user(isl_set_params(known.copy())))) {
   for (int i = 0; i < isl_set_dim(context.get(), isl_dim_param); ++i)
     getParameter(isl_set_get_dim_name(context.get(), isl_dim_param, i));
+  whole = context;
+  if (parameters.size() <= maxUnfocused)
+    return;
+  // The parts of a union and the terms of a division tie all that they use.
+  bool isPlain = isl_set_n_basic_set(whole.get()) == 1 &&
+                 isl_set_involves_locals(whole.get()) == isl_bool_false;
+  std::vector<unsigned> tied;
+  for (const isl::BasicSet &part : isl::basicSets(whole))
+    for (const isl::Constraint &constraint : isl::constraints(part)) {
+      for (unsigned i = 0; i < parameters.size(); ++i)
+        if (isl_constraint_involves_dims(constraint.get(), isl_dim_param, i, 1))
+          tied.push_back(i);
+      for (unsigned i : tied)
+        related.unionSets(tied.front(), i);
+      tied.resize(std::min<size_t>(tied.size(), !isPlain));
+    }
+}
+
+void FormulaSets::focus(function_ref<bool(StringRef)> isUsed) {
+  int count = isl_set_dim(whole.get(), isl_dim_param);
+  if (count <= int(maxUnfocused))
+    return;
+  std::vector<bool> isKept(count);
+  for (int i = 0; i < count; ++i)
+    if (isUsed(isl_set_get_dim_name(whole.get(), isl_dim_param, i)))
+      for (unsigned other : related.members(related.getOrInsertLeaderValue(i)))
+        isKept[other] = true;
+  // Dropping the others' constraints loses nothing about those that stay.
+  isl_set *part = whole.copy();
+  for (int end = count, begin; end > 0; end = begin - 1) {
+    for (begin = end; begin > 0 && !isKept[begin - 1];)
+      --begin;
+    part = isl_set_drop_constraints_involving_dims(part, isl_dim_param, begin,
+                                                   end - begin);
+    part = isl_set_remove_dims(part, isl_dim_param, begin, end - begin);
+  }
+  context = part ? isl::own(part) : whole;
 }
 
 void FormulaSets::spend(size_t work) {
   spent += work;
-  failed |= spent > maxWork;
+  failed |= spent > maxWork || isl::isTotalSpent();
 }
 
 void FormulaSets::reset() {
   spent = 0;
   failed = false;
-  isl_ctx_reset_error(getIsl());
-  isl_ctx_reset_operations(getIsl());
+  isl::renewBudget(getIsl());
 }
 
 Atom FormulaSets::getParameter(StringRef name) {

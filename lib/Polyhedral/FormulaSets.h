@@ -6,6 +6,7 @@
 
 #include "LoopyDialect/Polyhedral/Formula.h"
 #include "LoopyDialect/Polyhedral/Isl.h"
+#include "llvm/ADT/EquivalenceClasses.h"
 
 namespace mlir::loopy {
 
@@ -23,6 +24,9 @@ public:
   Atom getParameter(StringRef name);
   /// What is known of the parameters.
   const isl::Set &getContext() const { return context; }
+  /// Until the next call, leaves out what does not bear on the parameters that
+  /// `isUsed` accepts. isl's work is cubic in their number.
+  void focus(function_ref<bool(StringRef)> isUsed);
 
   /// The values of the symbols that satisfy `constraints`.
   isl::Set where(ArrayRef<Formula> constraints) const;
@@ -58,7 +62,9 @@ private:
   Formula toFormula(const isl::Aff &aff, ArrayRef<Atom> variables);
   Fraction toFraction(isl_val *value);
 
-  isl::Set context;
+  isl::Set context, whole;
+  /// The positions of the parameters that constraints of `whole` connect.
+  llvm::EquivalenceClasses<unsigned> related;
   llvm::StringMap<Atom> parameters;
   size_t spent = 0;
   bool failed = false;

@@ -1,6 +1,7 @@
 // Owning handles over isl's C interface.
 
 #include "LoopyDialect/Polyhedral/Isl.h"
+#include "LoopyDialect/Polyhedral/Budgets.h"
 
 #include <isl/options.h>
 
@@ -16,10 +17,7 @@ Context::Context(unsigned long budget) : context(isl_ctx_alloc()) {
 
 Context::~Context() { isl_ctx_free(context); }
 
-void Context::renewBudget() {
-  isl_ctx_reset_error(context);
-  isl_ctx_reset_operations(context);
-}
+void Context::renewBudget() { isl::renewBudget(context); }
 
 static Answer toAnswer(isl_bool answer) {
   if (answer == isl_bool_error)
@@ -60,6 +58,12 @@ static Set intersectConvex(const Set &a, const Set &b, bool bIsParams) {
 }
 
 Set operator&(const Set &a, const Set &b) {
+  weighSteps(a);
+  weighSteps(b);
+  for (auto [unit, other] : {std::tie(a, b), std::tie(b, a)})
+    if (isl_set_dim(unit.get(), isl_dim_param) == 0 &&
+        isl_set_is_params(unit.get()) == isl_bool_true && isUniverse(unit))
+      return other;
   bool aIsParams = isl_set_is_params(a.get()) == isl_bool_true;
   bool bIsParams = isl_set_is_params(b.get()) == isl_bool_true;
   if (isl_set_n_basic_set(a.get()) == 1 && isl_set_n_basic_set(b.get()) == 1)
@@ -109,12 +113,40 @@ Set gist(const Set &set, const Set &known) {
   return own(isl_set_gist(set.copy(), known.copy()));
 }
 
+/// Two linear functions with integer factors that are defined everywhere, in
+/// one space, with the parameters of `b` first. isl's piecewise functions would
+/// spend ten times as long on their domains.
+static std::optional<std::pair<isl_aff *, isl_aff *>>
+alignPlain(const PwAff &a, const PwAff &b) {
+  auto isPlain = [](const PwAff &function) {
+    return isl_pw_aff_isa_aff(function.get()) == isl_bool_true &&
+           isl_pw_aff_n_piece(function.get()) == 1 &&
+           isl_pw_aff_dim(function.get(), isl_dim_in) == 0 &&
+           isl_pw_aff_involves_nan(function.get()) == isl_bool_false;
+  };
+  if (!isPlain(a) || !isPlain(b))
+    return std::nullopt;
+  Aff x = own(isl_pw_aff_as_aff(a.copy())),
+      y = own(isl_pw_aff_as_aff(b.copy()));
+  auto isLinear = [](const Aff &function) {
+    return isl_aff_dim(function.get(), isl_dim_div) == 0 &&
+           toInteger(own(isl_aff_get_denominator_val(function.get()))) == 1;
+  };
+  if (!isLinear(x) || !isLinear(y))
+    return std::nullopt;
+  x = own(isl_aff_align_params(x.release(), isl_aff_get_space(y.get())));
+  y = own(isl_aff_align_params(y.release(), isl_aff_get_space(x.get())));
+  return std::pair(x.release(), y.release());
+}
+
 PwAff operator+(const PwAff &a, const PwAff &b) {
+  if (auto plain = alignPlain(a, b))
+    return own(isl_pw_aff_from_aff(isl_aff_add(plain->first, plain->second)));
   return own(isl_pw_aff_add(a.copy(), b.copy()));
 }
 
 PwAff operator-(const PwAff &a, const PwAff &b) {
-  return own(isl_pw_aff_sub(a.copy(), b.copy()));
+  return a + own(isl_pw_aff_neg(b.copy()));
 }
 
 static isl_val *makeValue(const PwAff &like, int64_t value) {
@@ -133,18 +165,26 @@ PwAff floorDiv(const PwAff &a, int64_t divisor) {
 }
 
 Set eq(const PwAff &a, const PwAff &b) {
+  if (auto plain = alignPlain(a, b))
+    return own(isl_aff_eq_set(plain->first, plain->second));
   return own(isl_pw_aff_eq_set(a.copy(), b.copy()));
 }
 
 Set ne(const PwAff &a, const PwAff &b) {
+  if (auto plain = alignPlain(a, b))
+    return own(isl_aff_ne_set(plain->first, plain->second));
   return own(isl_pw_aff_ne_set(a.copy(), b.copy()));
 }
 
 Set lt(const PwAff &a, const PwAff &b) {
+  if (auto plain = alignPlain(b, a))
+    return own(isl_aff_gt_set(plain->first, plain->second));
   return own(isl_pw_aff_lt_set(a.copy(), b.copy()));
 }
 
 Set le(const PwAff &a, const PwAff &b) {
+  if (auto plain = alignPlain(b, a))
+    return own(isl_aff_ge_set(plain->first, plain->second));
   return own(isl_pw_aff_le_set(a.copy(), b.copy()));
 }
 
@@ -197,6 +237,17 @@ bool uses(const Set &set, const Id &parameter) {
 
 Set projectOut(const Set &set, llvm::ArrayRef<Id> parameters) {
   isl_set *result = set.copy();
+  // isl simplifies the whole set after each removal.
+  constexpr size_t maxOneByOne = 8;
+  if (result && parameters.size() > maxOneByOne) {
+    isl_space *first = isl_space_unit(isl_set_get_ctx(result));
+    for (const Id &parameter : parameters)
+      if (findParameter(result, parameter) >= 0)
+        first = isl_space_add_param_id(first, parameter.copy());
+    int count = isl_space_dim(first, isl_dim_param);
+    result = isl_set_align_params(result, first);
+    return own(isl_set_project_out(result, isl_dim_param, 0, count));
+  }
   for (const Id &parameter : parameters)
     if (int at = findParameter(result, parameter); at >= 0)
       result = isl_set_project_out(result, isl_dim_param, at, 1);

@@ -1,6 +1,7 @@
 // The isl context that all analyses on one thread share.
 
 #include "LoopyDialect/Polyhedral/ThreadContext.h"
+#include "LoopyDialect/Polyhedral/Budgets.h"
 #include "llvm/ADT/StringMap.h"
 
 namespace mlir::loopy {
@@ -22,14 +23,12 @@ static ThreadState &getState() {
 isl::Context &isl::threadContext() { return getState().context; }
 
 isl::SmallerBudget::SmallerBudget(unsigned long steps)
-    : former(isl_ctx_get_max_operations(threadContext().get())) {
-  isl_ctx_set_max_operations(threadContext().get(),
-                             former ? std::min(former, steps) : steps);
+    : former(exchangeQuestionBudget(steps)) {
+  if (former && former < steps)
+    exchangeQuestionBudget(former);
 }
 
-isl::SmallerBudget::~SmallerBudget() {
-  isl_ctx_set_max_operations(threadContext().get(), former);
-}
+isl::SmallerBudget::~SmallerBudget() { exchangeQuestionBudget(former); }
 
 isl::Set isl::readSet(llvm::StringRef text) {
   auto &[context, sets] = getState();
@@ -39,6 +38,7 @@ isl::Set isl::readSet(llvm::StringRef text) {
   Set &set = sets[text];
   if (!set)
     set = own(isl_set_read_from_str(context.get(), text.str().c_str()));
+  weighSteps(set);
   return set;
 }
 

@@ -1,6 +1,7 @@
 // --block-loops: finds the nests that may be tiled, and tiles them.
 
 #include "Blocks.h"
+#include "LoopyDialect/Dialect/Diagnostics.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Scheduler/Parallelism.h"
 #include "llvm/ADT/StringExtras.h"
@@ -278,14 +279,49 @@ static LogicalResult blockByConstants(KernelOp kernel, Changes &changes,
   return success();
 }
 
+static bool hasConstantSizes(const BlockedNest &nest) {
+  return llvm::none_of(nest.loops, [](const BlockedLoop &loop) {
+    return llvm::is_contained(loop.sizes, std::nullopt);
+  });
+}
+
+static SmallVector<std::string> getParallelLoops(const BlockedNest &nest) {
+  SmallVector<std::string> parallel;
+  for (const BlockedLoop &loop : nest.loops)
+    if (loop.axis)
+      parallel.push_back(loop.name);
+  return parallel;
+}
+
+/// Each proof takes in the whole kernel, so many nests first try to share one.
+static LogicalResult blockTogether(Transaction &edit,
+                                   ArrayRef<BlockedNest> nests) {
+  constexpr size_t fewNests = 4;
+  if (nests.size() <= fewNests || !llvm::all_of(nests, hasConstantSizes))
+    return failure();
+  KernelOp kernel = edit.getKernel();
+  ThreadDiagnosticHandler quiet(kernel.getContext(), [](Diagnostic &) {});
+  bool hasLaunches = false;
+  auto blockAll = [&](Changes &changes) {
+    return success(llvm::all_of(nests, [&](const BlockedNest &nest) {
+      SmallVector<std::string> parallel = getParallelLoops(nest);
+      hasLaunches |= !parallel.empty();
+      return (parallel.empty() ||
+              succeeded(separateLaunch(kernel, parallel, nest.enclosing))) &&
+             succeeded(blockByConstants(kernel, changes, nest));
+    }));
+  };
+  return edit.group("", [&] {
+    return success(succeeded(edit.apply("", "blocking the loops", blockAll)) &&
+                   (!hasLaunches || passesChecks(kernel)));
+  });
+}
+
 static LogicalResult blockNest(Transaction &edit, LoopSurvey &survey,
                                BlockedNest nest) {
   KernelOp kernel = edit.getKernel();
   auto block = [&] {
-    bool isConstant = llvm::none_of(nest.loops, [](const BlockedLoop &loop) {
-      return llvm::is_contained(loop.sizes, std::nullopt);
-    });
-    if (isConstant)
+    if (hasConstantSizes(nest))
       return edit.apply("block-loops", "blocking the loops",
                         [&](Changes &changes) {
                           return blockByConstants(kernel, changes, nest);
@@ -297,10 +333,7 @@ static LogicalResult blockNest(Transaction &edit, LoopSurvey &survey,
                      return blockAtRunTime(kernel, nest);
                    })));
   };
-  SmallVector<std::string> parallel;
-  for (const BlockedLoop &loop : nest.loops)
-    if (loop.axis)
-      parallel.push_back(loop.name);
+  SmallVector<std::string> parallel = getParallelLoops(nest);
   if (parallel.empty())
     return block();
   if (succeeded(tryInParallel(edit, parallel, nest.enclosing, block)))
@@ -321,11 +354,14 @@ FailureOr<SmallVector<Value>> blockLoops(Transaction &edit,
   SmallVector<std::string> named = namesOf(how.inames);
   auto steps = [&] {
     auto nests = NestFinder(edit, *survey, how).find();
-    return success(
-        succeeded(nests) && llvm::all_of(*nests, [&](BlockedNest &nest) {
-          return succeeded(chooseSizes(edit.getKernel(), how, named, nest)) &&
-                 succeeded(blockNest(edit, *survey, nest));
-        }));
+    if (failed(nests) || !llvm::all_of(*nests, [&](BlockedNest &nest) {
+          return succeeded(chooseSizes(edit.getKernel(), how, named, nest));
+        }))
+      return failure();
+    return success(succeeded(blockTogether(edit, *nests)) ||
+                   llvm::all_of(*nests, [&](const BlockedNest &nest) {
+                     return succeeded(blockNest(edit, *survey, nest));
+                   }));
   };
   auto added = edit.collect<InameOp>(
       [&] { return survey ? edit.group("block-loops", steps) : failure(); });

@@ -231,7 +231,20 @@ void Separation::apply(KernelOp kernel) {
   addBarriers(names);
 }
 
-static bool passesChecks(KernelOp kernel) {
+LogicalResult separateLaunch(KernelOp kernel, ArrayRef<std::string> inames,
+                             ArrayRef<std::string> enclosing) {
+  std::unique_ptr<LoopSurvey> survey = LoopSurvey::create(kernel);
+  if (!survey)
+    return failure();
+  Separation separation(*survey, survey->findInames(inames),
+                        survey->findInames(enclosing));
+  if (failed(separation.plan(/*mayRepeat=*/true)))
+    return failure();
+  separation.apply(kernel);
+  return success();
+}
+
+bool passesChecks(KernelOp kernel) {
   OwningOpRef<KernelOp> trial = expandedCopy(kernel);
   return trial && succeeded(finalizeKernel(*trial));
 }

@@ -1,5 +1,6 @@
 // Resolves the options of a pass or a transform op in a kernel.
 
+#include "LoopyDialect/Analysis/IslLimit.h"
 #include "LoopyDialect/Analysis/Match.h"
 #include "LoopyDialect/Transforms/KernelPass.h"
 #include "LoopyDialect/Transforms/Transformation.h"
@@ -232,7 +233,9 @@ LogicalResult Transformation::applyTo(KernelOp kernel,
                                       Arguments &arguments) const {
   arguments.bind(kernel);
   Transaction edit(kernel);
-  auto steps = [&] { return apply(edit, arguments); };
+  auto steps = [&] {
+    return withinIslLimit(kernel, [&] { return apply(edit, arguments); });
+  };
   if (failed(arguments.truth("restate") ? edit.restate(steps) : steps()))
     return failure();
   return edit.commit();

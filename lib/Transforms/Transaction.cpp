@@ -1,6 +1,7 @@
 // Edits of one kernel that are proved one by one, and kept or undone together.
 
 #include "LoopyDialect/Transforms/Transaction.h"
+#include "LoopyDialect/Analysis/IslLimit.h"
 #include "LoopyDialect/Analysis/LoopSurvey.h"
 #include "LoopyDialect/Dialect/Diagnostics.h"
 #include "LoopyDialect/Dialect/Editing.h"
@@ -49,7 +50,7 @@ LogicalResult Transaction::group(StringRef pass,
     start = present;
   std::shared_ptr<Checkpoint> before = present;
   size_t logged = undoLog.size();
-  if (succeeded(steps()))
+  if (succeeded(withinIslLimit(kernel, steps)))
     return success();
   if (present != before)
     before->restore();

@@ -10,12 +10,6 @@
 
 namespace mlir::loopy {
 
-constexpr unsigned defaultIslSeconds = 5;
-
-/// Ends the process with an error once isl has run for `seconds` from now, or
-/// never for 0. isl counts its steps, but one step can take any time.
-void limitIslTime(llvm::StringRef fileName, unsigned seconds);
-
 struct ParserHazard {
   size_t offset;
   std::string message;
@@ -26,7 +20,7 @@ struct ParserHazard {
 std::optional<ParserHazard> findParserHazard(llvm::StringRef text);
 
 /// Reads `path`, or standard input for `-`, and refuses MLIR text with a
-/// hazard. Prints the error and gives null on failure. It also starts the limit
+/// hazard. Prints the error and gives null on failure. It also sets the limit
 /// of `--isl-seconds`.
 std::unique_ptr<llvm::MemoryBuffer> openLimitedInput(llvm::StringRef path);
 

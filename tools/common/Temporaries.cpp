@@ -65,7 +65,7 @@ static void endDescendants() {
   }
 }
 
-void cleanUpNow() {
+static void cleanUpNow() {
   endDescendants();
   removeTemporaryPaths();
 }

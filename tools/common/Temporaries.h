@@ -12,9 +12,6 @@ namespace mlir::loopy {
 /// on to those that were installed before them, so this must come first.
 void cleanUpOnSignals();
 
-/// Does the same, for a signal handler that is about to call `_exit`.
-void cleanUpNow();
-
 /// A file or a folder that is removed with this object, at exit or by a signal.
 /// Only the main thread may make one.
 class TemporaryPath {

@@ -16,6 +16,13 @@ LogicalResult tryInParallel(Transaction &edit, ArrayRef<std::string> inames,
                             ArrayRef<std::string> enclosing,
                             function_ref<LogicalResult()> steps);
 
+/// The edit that gives such a nest its launch, for a step that does more.
+LogicalResult separateLaunch(KernelOp kernel, ArrayRef<std::string> inames,
+                             ArrayRef<std::string> enclosing);
+
+/// Whether a copy of `kernel` can be finalized.
+bool passesChecks(KernelOp kernel);
+
 } // namespace mlir::loopy
 
 #endif

@@ -8,6 +8,7 @@
 // `m - 1 - j`, which is affine and never negative.
 
 #include "LoopyDialect/Analysis/Bounds.h"
+#include "LoopyDialect/Analysis/FrozenSets.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
@@ -267,6 +268,7 @@ UnprovedAccesses findUnprovedAccesses(KernelOp kernel) {
   if (kernel.skipsCheck("bounds"))
     return unproved;
   KernelSets sets(kernel, KernelSets::ByCases);
+  FrozenSets frozen(sets);
   for (VariableOp variable : kernel.getOps<VariableOp>()) {
     if (variable.getRank() == 0)
       continue;

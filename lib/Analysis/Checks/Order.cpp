@@ -1,6 +1,7 @@
 // Checks that instructions which touch the same element have an order.
 
 #include "LoopyDialect/Analysis/Checks.h"
+#include "LoopyDialect/Polyhedral/Budgets.h"
 
 namespace mlir::loopy {
 
@@ -29,6 +30,9 @@ LogicalResult KernelChecker::checkOrder(const Access &earlier,
   if (areDisjoint == isl::Answer::Yes)
     return success();
 
+  // The command is ending, and the other pairs would all be undecided too.
+  if (isl::isTotalSpent())
+    return failure();
   std::string pair = ("'" + a.getName() + "' and '" + b.getName() + "'").str();
   StringRef remedy = "make one depend on the other with 'dep=', or give each "
                      "'nosync=' for the other if their order does not matter";

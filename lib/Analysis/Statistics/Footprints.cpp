@@ -1,6 +1,7 @@
 // Counts the distinct elements that some accesses to one variable touch.
 
 #include "Footprints.h"
+#include "LoopyDialect/Polyhedral/Budgets.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 namespace mlir::loopy {
@@ -9,6 +10,8 @@ namespace mlir::loopy {
 /// that isl coalesces small.
 static Estimate uniteFootprints(KernelSets &sets, ArrayRef<Access> accesses,
                                 ValueRange apart) {
+  if (isl::isTotalSpent())
+    return {};
   if (accesses.size() == 1) {
     const Access &access = accesses.front();
     Estimate elements = footprint(sets, access);

@@ -3,6 +3,7 @@
 #include "LoopyDialect/Analysis/Statistics/KernelStatistics.h"
 #include "AccessStrides.h"
 #include "Footprints.h"
+#include "LoopyDialect/Analysis/FrozenSets.h"
 #include "LoopyDialect/Analysis/Grid.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
 #include "Operations.h"
@@ -88,6 +89,7 @@ Count getFlops(const CountTable &operations) {
 }
 
 Count StatisticsAnalysis::countFlops() {
+  FrozenSets frozen(state->sets);
   Count flops;
   for (InstructionOp op : state->kernel.getOps<InstructionOp>()) {
     int64_t each = 0;
@@ -150,6 +152,7 @@ StatisticsAnalysis::State::describeAccess(const Access &access,
 }
 
 CountTable StatisticsAnalysis::countAccesses(const StatisticsOptions &options) {
+  FrozenSets frozen(state->sets);
   CountTable table;
   for (InstructionOp op : getCountedInstructions(state->kernel, options))
     for (Access &access : collectAccesses(op, state->sets))
@@ -195,6 +198,7 @@ CountTable StatisticsAnalysis::countSynchronization() {
 CountTable StatisticsAnalysis::State::countFootprints(
     const StatisticsOptions &options, function_ref<bool(VariableOp)> isWanted,
     ValueRange apart) {
+  FrozenSets frozen(sets);
   llvm::MapVector<std::pair<VariableOp, unsigned>, SmallVector<Access>> groups;
   for (InstructionOp op : getCountedInstructions(kernel, options))
     for (const Access &access : collectAccesses(op, sets))

@@ -6,6 +6,7 @@
 // change direction? Only then, or if the cells change, are the flows computed.
 
 #include "Comparison.h"
+#include "LoopyDialect/Analysis/FrozenSets.h"
 #include "LoopyDialect/Analysis/Grid.h"
 
 namespace mlir::loopy {
@@ -463,6 +464,7 @@ Verdict compareFlow(KernelOp before, KernelOp after, const Changes &changes) {
     return Violation{after.getLoc(), "the dependencies would form a cycle"};
   Comparison comparison(old, now, changes);
   Links &links = comparison.getLinks();
+  FrozenSets frozenOld(old.getSets()), frozenNow(now.getSets());
   if (Verdict verdict = comparison.run())
     return waitsForItsGrid(old, links) ? std::nullopt : verdict;
 

@@ -1,6 +1,9 @@
 // Translates to LLVM IR, optimizes, and emits machine code.
 
 #include "LoopyDialect/Conversion/LLVMCommon.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/IR/PassInstrumentation.h"
+#include "llvm/Transforms/Utils/LoopUtils.h"
 
 #include "LongBlocks.h"
 
@@ -123,12 +126,54 @@ size_t getLongestBlock(const llvm::Module &module) {
   return longest;
 }
 
+/// The loop vectorizer is quadratic in the length of a loop.
+constexpr size_t maxLoopForVectorizer = 6'000;
+
+struct SkipLongLoops : llvm::PassInfoMixin<SkipLongLoops> {
+  static llvm::PreservedAnalyses run(llvm::Function &function,
+                                     llvm::FunctionAnalysisManager &analyses) {
+    for (llvm::Loop *loop :
+         analyses.getResult<llvm::LoopAnalysis>(function).getLoopsInPreorder())
+      if (loop->isInnermost() &&
+          llvm::sum_of(llvm::map_range(loop->blocks(),
+                                       std::mem_fn(&llvm::BasicBlock::size))) >
+              maxLoopForVectorizer)
+        llvm::addStringMetadataToLoop(loop, "llvm.loop.isvectorized", 1);
+    return llvm::PreservedAnalyses::all();
+  }
+};
+
+constexpr size_t maxBlocks = 4'000;
+
+/// Whether `pass` is quadratic in the number of blocks, and would be run on a
+/// function with very many.
+bool isTooSlow(StringRef pass, const llvm::Any &unit) {
+  if (!llvm::is_contained({"CorrelatedValuePropagationPass", "GVNPass",
+                           "LICMPass", "IndVarSimplifyPass",
+                           "JumpThreadingPass"},
+                          pass))
+    return false;
+  if (const auto *loop = llvm::any_cast<const llvm::Loop *>(&unit))
+    return (*loop)->getNumBlocks() > maxBlocks;
+  const auto *function = llvm::any_cast<const llvm::Function *>(&unit);
+  return function && (*function)->size() > maxBlocks;
+}
+
 void runPipeline(llvm::Module &module, llvm::TargetMachine &machine,
                  StringRef pipeline) {
   llvm::PipelineTuningOptions tuning;
   tuning.LoopVectorization = true;
   tuning.SLPVectorization = getLongestBlock(module) <= maxBlockForSLP;
-  llvm::PassBuilder builder(&machine, tuning);
+  llvm::PassInstrumentationCallbacks callbacks;
+  callbacks.registerShouldRunOptionalPassCallback(
+      [](StringRef pass, const llvm::Any &unit) {
+        return !isTooSlow(pass, unit);
+      });
+  llvm::PassBuilder builder(&machine, tuning, std::nullopt, &callbacks);
+  builder.registerVectorizerStartEPCallback(
+      [](llvm::FunctionPassManager &passes, llvm::OptimizationLevel) {
+        passes.addPass(SkipLongLoops());
+      });
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager components;
@@ -145,6 +190,7 @@ void runPipeline(llvm::Module &module, llvm::TargetMachine &machine,
 
 /// LLVM's own code generator, less what costs much time for nothing.
 LogicalResult addCpuPasses(llvm::TargetMachine &machine,
+                           const llvm::Module &module,
                            llvm::legacy::PassManager &passes,
                            llvm::raw_pwrite_stream &os,
                            llvm::CodeGenFileType type) {
@@ -160,6 +206,15 @@ LogicalResult addCpuPasses(llvm::TargetMachine &machine,
   // An x86 processor reorders instructions by itself.
   if (triple.isX86())
     config->disablePass(&llvm::PostRASchedulerID);
+  // These compare each constant with all that they have hoisted.
+  if (hasCutBlocks(module)) {
+    config->disablePass(&llvm::EarlyMachineLICMID);
+    config->disablePass(&llvm::MachineLICMID);
+  }
+  if (llvm::any_of(module, [](const llvm::Function &function) {
+        return function.size() > maxBlocks;
+      }))
+    config->disablePass(&llvm::BranchFolderPassID);
   if (config->addISelPasses())
     return failure();
   config->addMachinePasses();
@@ -275,7 +330,7 @@ void CodeGenerator::optimize(const TargetOptions &options) {
                                     "+prefer-no-gather,+prefer-no-scatter");
   runPasses("default<O3>");
   machine->setTargetFeatureString(features);
-  if (!machine->getTargetTriple().isGPU())
+  if (!machine->getTargetTriple().isNVPTX())
     llvm::for_each(*module, cutLongBlocks);
 }
 
@@ -287,7 +342,7 @@ FailureOr<std::string> CodeGenerator::emit(bool assembly) {
                                         : llvm::CodeGenFileType::ObjectFile;
   if (machine->getTargetTriple().isGPU()
           ? machine->addPassesToEmitFile(passes, os, nullptr, type)
-          : failed(addCpuPasses(*machine, passes, os, type)))
+          : failed(addCpuPasses(*machine, *module, passes, os, type)))
     return LogicalResult(emitError(loc, "this LLVM cannot write the code"));
   passes.run(*module);
   if (hasFailed)

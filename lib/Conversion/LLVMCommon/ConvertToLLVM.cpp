@@ -1,5 +1,6 @@
 // Converts the lowered form to the LLVM dialect, with arrays as bare pointers.
 
+#include "OpaqueValues.h"
 #include "Patterns.h"
 
 #include "LoopyDialect/Conversion/LLVMCommon.h"
@@ -152,6 +153,8 @@ static LogicalResult prepare(Operation *module, const TargetOptions &options) {
   });
   if (options.noFma)
     forbidFusing(module);
+  hideOuterCounters(module);
+  splitComparedValues(module);
   return failure(result.wasInterrupted());
 }
 

@@ -1,6 +1,7 @@
 // Keeps LLVM's code generator linear in the length of a basic block.
 
 #include "LongBlocks.h"
+#include "llvm/IR/Module.h"
 
 #include "llvm/IR/IRBuilder.h"
 
@@ -96,6 +97,13 @@ void cutLongBlocks(llvm::Function &function) {
       blocks.push_back(&block);
   for (llvm::BasicBlock *block : blocks)
     BlockCutter(*block).run();
+}
+
+bool hasCutBlocks(const llvm::Module &module) {
+  return llvm::any_of(module, [](const llvm::Function &function) {
+    return llvm::any_of(function,
+                        std::mem_fn(&llvm::BasicBlock::hasAddressTaken));
+  });
 }
 
 } // namespace mlir::loopy

@@ -15,6 +15,9 @@ namespace mlir::loopy {
 /// The optimizer would undo this, so it comes last.
 void cutLongBlocks(llvm::Function &function);
 
+/// Whether that has happened anywhere in `module`.
+bool hasCutBlocks(const llvm::Module &module);
+
 } // namespace mlir::loopy
 
 #endif

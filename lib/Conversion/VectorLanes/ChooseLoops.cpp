@@ -21,6 +21,8 @@ constexpr double leastSpeedup = 1.1, goodSpeedup = 3;
 /// The trip counts of the innermost loops that LLVM would unroll before it
 /// thinks of vectorizing them.
 constexpr int64_t fewestTrips = 4, mostTrips = 64;
+/// LLVM is not given a loop much longer than this, as it would take too long.
+constexpr int64_t longBody = 4000;
 
 bool isLocalAxis(Operation *op) {
   return isa<scf::ForOp>(op) && op->hasAttr(localAxisAttrName);
@@ -206,7 +208,7 @@ bool vectorizeSequential(scf::ForOp loop, const VectorUnit &unit, bool fastMath,
   std::optional<DenseSet<Value>> own = proveIndependent(loop);
   if (!own)
     return false;
-  if (!survey.hasInnerLoop && !survey.hasFunctions &&
+  if (!survey.hasInnerLoop && !survey.hasFunctions && survey.work <= longBody &&
       (!survey.trips || survey.trips > mostTrips))
     return true;
 

@@ -1,6 +1,7 @@
 // The steps of importing a kernel file, in their order.
 
 #include "Importer.h"
+#include "LoopyDialect/Analysis/IslLimit.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Dialect/Externals.h"
@@ -153,9 +154,10 @@ static LogicalResult importKernels(const Source &source,
              << "the function '" << kernels[next].name
              << "' calls itself, directly or not";
     KernelImporter importer(source, kernels[next], ops[next], functions);
-    if (failed(importer.scanText()) ||
-        failed(kernels[next].isFunction() ? importer.import()
-                                          : finish(importer)))
+    if (failed(importer.scanText()) || failed(withinIslLimit(ops[next], [&] {
+          return kernels[next].isFunction() ? importer.import()
+                                            : finish(importer);
+        })))
       return failure();
   }
   return success();

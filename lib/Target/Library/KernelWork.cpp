@@ -1,6 +1,7 @@
 // Gives signatures the formulas from which `loopy-run --bench` reports rates.
 
 #include "KernelWork.h"
+#include "LoopyDialect/Polyhedral/Budgets.h"
 
 #include "LoopyDialect/Analysis/Statistics/KernelStatistics.h"
 #include "LoopyDialect/Polyhedral/ThreadContext.h"
@@ -86,7 +87,8 @@ private:
 } // namespace
 
 /// A rate is not worth a wait, so a hard count soon becomes an upper bound.
-static constexpr unsigned long stepsPerCount = 100'000;
+static constexpr unsigned long stepsPerCount = 100'000,
+                               stepsPerKernel = 1'000'000;
 
 LogicalResult addWork(ModuleOp module, Signatures &signatures) {
   SymbolTable symbols(module);
@@ -98,6 +100,7 @@ LogicalResult addWork(ModuleOp module, Signatures &signatures) {
       return failure();
     StatisticsAnalysis analysis(kernel);
     isl::SmallerBudget budget(stepsPerCount);
+    isl::TotalBudget total(stepsPerKernel);
     Count flops = analysis.countFlops(), bytes = analysis.countFootprintBytes();
     FormulaTranslator translator(signature);
     signature.flops = translator.translateCount(flops);

@@ -8,6 +8,7 @@
 #include "LoopyDialect/Conversion/GPUToSPIRV.h"
 #include "LoopyDialect/Conversion/Lowering.h"
 #include "LoopyDialect/Dialect/Names.h"
+#include "LoopyDialect/Polyhedral/Budgets.h"
 #include "LoopyDialect/Target/KernelFile.h"
 #include "LoopyDialect/Target/Library/Compile.h"
 #include "LoopyDialect/Tools/Driver.h"
@@ -20,24 +21,11 @@
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/JSON.h"
 
-#include <dlfcn.h>
 #include <iostream>
 
 using namespace mlir;
 using namespace mlir::loopy;
 namespace json = llvm::json;
-
-/// If not 0, the steps after which isl gives up on a question.
-static unsigned long islSteps = 0;
-
-/// Stands in for isl's own, so that giving up can be tested on small kernels.
-// NOLINTNEXTLINE(readability-identifier-naming)
-extern "C" void isl_ctx_set_max_operations(isl_ctx *context,
-                                           unsigned long steps) {
-  static auto *real = reinterpret_cast<void (*)(isl_ctx *, unsigned long)>(
-      dlsym(RTLD_NEXT, "isl_ctx_set_max_operations"));
-  real(context, islSteps ? islSteps : steps);
-}
 
 template <typename Values>
 static json::Array getNames(Values &&values) {
@@ -124,8 +112,6 @@ public:
         {"count", &Server::count},     {"check", &Server::check},
         {"compile", &Server::compile}, {"export", &Server::exportPrepared}};
     request = std::move(next);
-    // A library holds many chains, each of which has been lowered in time.
-    limitIslTime(get("chain"), get("do") == "compile" ? 0 : defaultIslSeconds);
     reply =
         json::Object{{"errors", json::Array()}, {"warnings", json::Array()}};
     bool isDone = succeeded((this->*actions.at(get("do")))());
@@ -277,8 +263,12 @@ private:
 
 int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
+  // If not 0, isl gives up on a question after these, also on a small kernel.
+  unsigned long islSteps = 0;
   if (argc > 1 && !llvm::to_integer(argv[1], islSteps))
     return 1;
+  if (islSteps)
+    isl::exchangeQuestionBudget(islSteps);
   registerCommandPasses();
   DialectRegistry registry;
   registerCommandDialects(registry);
