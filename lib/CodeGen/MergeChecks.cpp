@@ -1,8 +1,9 @@
-// Puts a row of accesses such as `x[p, 0]`, `x[p, 1]`, ... under one check. A
-// branch for each would cut long straight code into pieces, which is slow to
-// compile and to run.
+// Puts a row of accesses such as `x[p, 0]`, `x[p, 1]`, ... under one check, and
+// a row of instructions under their one predicate. A branch for each would cut
+// long straight code into pieces, which is slow to compile and to run.
 
 #include "LoopyDialect/Conversion/BoundsChecks.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -31,6 +32,41 @@ static bool isCheck(Operation *op) {
          isa<cf::AssertOp>(choice.elseBlock()->front());
 }
 
+/// Joins the branches of `block` that follow each other and have one condition.
+static void mergeGuards(Block *block) {
+  scf::IfOp last;
+  SmallVector<Operation *> between;
+  for (Operation &op : llvm::make_early_inc_range(*block)) {
+    if (!op.getNumRegions() && isMemoryEffectFree(&op)) {
+      between.push_back(&op);
+      continue;
+    }
+    auto guard = dyn_cast<scf::IfOp>(op);
+    if (guard && (guard.elseBlock() || !guard->getAttrs().empty()))
+      guard = nullptr;
+    if (guard && last && areSame(last.getCondition(), guard.getCondition())) {
+      for (Operation *pure : between)
+        pure->moveBefore(last);
+      last.thenYield().erase();
+      auto &body = last.thenBlock()->getOperations();
+      body.splice(body.end(), guard.thenBlock()->getOperations());
+      guard.erase();
+    } else {
+      last = guard;
+    }
+    between.clear();
+  }
+}
+
+/// Whether `op` reads, computes or writes one float, which no proof relies on.
+static bool handlesFloat(Operation *op) {
+  if (auto store = dyn_cast<memref::StoreOp>(op))
+    return isa<FloatType>(store.getValue().getType());
+  return op->getNumResults() == 1 && isa<FloatType>(op->getResultTypes()[0]) &&
+         (isa<memref::LoadOp>(op) ||
+          isa<arith::ArithDialect>(op->getDialect()));
+}
+
 namespace {
 
 /// The checks that are going to become one, in the place of the first.
@@ -43,6 +79,10 @@ private:
   /// Whether `op` may run before the whole row.
   bool canPrecede(Operation *op) const;
 
+  /// Lets `op` be part of the row, unless no other check follows.
+  void add(Operation *op);
+
+  /// The checks, and the work on floats between them, which a failure skips.
   SetVector<Operation *> checks;
   DenseSet<Value> arrays;
   /// What stands after the last check.
@@ -60,10 +100,23 @@ bool Row::canPrecede(Operation *op) const {
          });
 }
 
+void Row::add(Operation *op) {
+  checks.insert(op);
+  if (isa<memref::LoadOp>(op))
+    return;
+  op->walk([&](Operation *access) {
+    for (Value operand : access->getOperands())
+      if (isa<MemRefType>(operand.getType()))
+        arrays.insert(operand);
+  });
+}
+
 void Row::visit(Operation *op) {
   if (!isCheck(op)) {
     if (!checks.empty() && canPrecede(op))
       pending.push_back(op);
+    else if (!checks.empty() && handlesFloat(op))
+      add(op);
     else
       finish();
     return;
@@ -72,51 +125,60 @@ void Row::visit(Operation *op) {
     finish();
   for (Operation *between : std::exchange(pending, {}))
     between->moveBefore(checks[0]);
-  checks.insert(op);
-  op->walk([&](Operation *access) {
-    for (Value operand : access->getOperands())
-      if (isa<MemRefType>(operand.getType()))
-        arrays.insert(operand);
-  });
+  add(op);
 }
 
 void Row::finish() {
   pending.clear();
   arrays.clear();
   auto row = checks.takeVector();
+  while (!row.empty() && !isCheck(row.back()))
+    row.pop_back();
   if (row.size() < 2)
     return;
-  SmallVector<Type> types;
-  for (Operation *check : row)
-    llvm::append_range(types, check->getResultTypes());
   OpBuilder b(row[0]);
   Location loc = row[0]->getLoc();
-  auto merged =
-      scf::IfOp::create(b, loc, types, row[0]->getOperand(0), true, true);
+  SmallVector<Value> results, values, zeros;
+  DenseSet<Operation *> members(row.begin(), row.end());
+  auto isOutside = [&](OpOperand &use) {
+    return !members.contains(
+        row[0]->getBlock()->findAncestorOpInBlock(*use.getOwner()));
+  };
+  for (Operation *op : row) {
+    auto check = dyn_cast<scf::IfOp>(op);
+    for (OpResult result : op->getResults()) {
+      if (llvm::none_of(result.getUses(), isOutside))
+        continue;
+      unsigned number = result.getResultNumber();
+      results.push_back(result);
+      values.push_back(check ? check.thenYield().getOperand(number) : result);
+      zeros.push_back(check ? check.elseYield().getOperand(number)
+                            : arith::ConstantOp::create(
+                                  b, loc, b.getZeroAttr(result.getType())));
+    }
+  }
+  auto merged = scf::IfOp::create(b, loc, ValueRange(results).getTypes(),
+                                  row[0]->getOperand(0), true, true);
   merged->setAttr(boundsMark, b.getUnitAttr());
+  for (auto [result, outer] : llvm::zip(results, merged.getResults()))
+    result.replaceUsesWithIf(outer, isOutside);
   Block *yes = merged.thenBlock(), *no = merged.elseBlock();
   cast<scf::IfOp>(row[0]).elseBlock()->front().moveBefore(no, no->end());
-  SmallVector<Value> values, zeros;
-  for (Operation *op : row) {
-    auto check = cast<scf::IfOp>(op);
-    Block *body = check.thenBlock();
-    llvm::append_range(values, check.thenYield().getOperands());
-    llvm::append_range(zeros, check.elseYield().getOperands());
-    yes->getOperations().splice(yes->end(), body->getOperations(),
-                                body->begin(), std::prev(body->end()));
-  }
-  unsigned next = 0;
-  for (Operation *check : row)
-    for (Value result : check->getResults()) {
-      Value inner = values[next], outer = merged.getResult(next++);
-      for (OpOperand &use : llvm::make_early_inc_range(result.getUses()))
-        use.set(merged->isAncestor(use.getOwner()) ? inner : outer);
-    }
-  for (Operation *check : row)
-    check->erase();
-  for (const auto &[block, results] : {std::pair(yes, values), {no, zeros}}) {
+  for (const auto &[block, yielded] : {std::pair(yes, values), {no, zeros}}) {
     b.setInsertionPointToEnd(block);
-    scf::YieldOp::create(b, loc, results);
+    scf::YieldOp::create(b, loc, yielded);
+  }
+  for (Operation *op : row) {
+    auto check = dyn_cast<scf::IfOp>(op);
+    if (!check) {
+      op->moveBefore(merged.thenYield());
+      continue;
+    }
+    check.replaceAllUsesWith(check.thenYield().getOperands());
+    check.thenYield().erase();
+    yes->getOperations().splice(std::prev(yes->end()),
+                                check.thenBlock()->getOperations());
+    check.erase();
   }
 }
 
@@ -153,6 +215,7 @@ static void absorbRest(scf::IfOp check) {
 }
 
 void mergeBoundsChecks(Operation *root) {
+  root->walk<WalkOrder::PreOrder>(mergeGuards);
   SetVector<Block *> blocks;
   root->walk([&](scf::IfOp choice) {
     if (isCheck(choice))
