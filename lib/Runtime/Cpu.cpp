@@ -7,11 +7,14 @@
 #include "LoopyDialect/Runtime/SharedObject.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
+#include <chrono>
 #include <cstdlib>
 #include <cstring>
 #include <dlfcn.h>
 #include <pthread.h>
+#include <utility>
 
 namespace mlir::loopy::runtime {
 namespace {
@@ -81,6 +84,57 @@ struct OpenMP {
   static inline int (*pause)(int kind) = nullptr;
 };
 
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
+
+/// Work that takes less than this is done before other threads could join in.
+constexpr Seconds littleWork = std::chrono::microseconds(20);
+
+/// How long one group of a function took when it last ran.
+class Pace {
+public:
+  static bool isLittle(const Groups &groups) {
+    const Pace &pace = of(groups);
+    return pace.function == groups.function &&
+           pace.seconds * static_cast<double>(groups.count) <
+               littleWork.count();
+  }
+
+  static void note(const Groups &groups, Seconds time, int64_t count) {
+    Pace &pace = of(groups);
+    pace.seconds.store(time.count() / static_cast<double>(count),
+                       std::memory_order_relaxed);
+    pace.function.store(groups.function, std::memory_order_release);
+  }
+
+private:
+  /// Functions that share a place only make each other forget.
+  static Pace &of(const Groups &groups) {
+    static std::array<Pace, 61> places;
+    return places[reinterpret_cast<uintptr_t>(groups.function) % places.size()];
+  }
+
+  std::atomic<GroupFunction> function = nullptr;
+  std::atomic<double> seconds = 0;
+};
+
+/// Runs groups in this thread until they prove to be more than a little work.
+/// Returns how many have run.
+int64_t runWhileLittle(const Groups &groups, bool flushDenormals) {
+  DenormalMode mode(flushDenormals);
+  Clock::time_point start = Clock::now();
+  Seconds spent = {};
+  int64_t done = 0;
+  while (done < groups.count && spent < 2 * littleWork) {
+    int64_t end = std::min(4 * done + 1, groups.count);
+    groups.function(groups.call, std::exchange(done, end), end,
+                    groups.arguments);
+    spent = Clock::now() - start;
+  }
+  Pace::note(groups, spent, done);
+  return done;
+}
+
 /// Threads take chunks as they become free, which evens out triangular loops.
 struct SharedWork {
   static constexpr int64_t chunksPerThread = 8;
@@ -89,16 +143,20 @@ struct SharedWork {
   bool flushDenormals;
   int64_t chunk;
   std::atomic<int64_t> next;
+  /// The time of all threads together.
+  std::atomic<int64_t> nanoseconds;
 
   static void run(void *data) {
     auto &work = *static_cast<SharedWork *>(data);
     const Groups &groups = work.groups;
     DenormalMode mode(work.flushDenormals);
+    Clock::time_point start = Clock::now();
     for (int64_t begin = work.next.fetch_add(work.chunk); begin < groups.count;
          begin = work.next.fetch_add(work.chunk))
       groups.function(groups.call, begin,
                       std::min(begin + work.chunk, groups.count),
                       groups.arguments);
+    work.nanoseconds += std::chrono::nanoseconds(Clock::now() - start).count();
   }
 };
 
@@ -178,12 +236,19 @@ Status runOnThreads(const Groups &groups, int threads, bool flushDenormals) {
   if (threads != 1 && groups.count > 1) {
     const OpenMP &openmp = OpenMP::get();
     if (!openmp.status.failed()) {
+      int64_t done = !threads && Pace::isLittle(groups)
+                         ? runWhileLittle(groups, flushDenormals)
+                         : 0;
+      if (done == groups.count)
+        return {};
       threads = threads ? threads : openmp.getMaxThreads();
       int64_t chunk = groups.count / (threads * SharedWork::chunksPerThread);
       SharedWork work = {
-          groups, flushDenormals, std::max<int64_t>(chunk, 1), {0}};
+          groups, flushDenormals, std::max<int64_t>(chunk, 1), {done}, {0}};
       openmp.parallel(SharedWork::run, &work, static_cast<unsigned>(threads),
                       0);
+      Pace::note(groups, std::chrono::nanoseconds(work.nanoseconds),
+                 groups.count - done);
       return {};
     }
     if (threads)

@@ -203,6 +203,11 @@ def recall(key: str) -> bytes | None:
     return None
 
 
+def stands_alone(result: Path) -> bool:
+    """Whether a result of `run_cached` depends on no other file."""
+    return result.with_name("inputs").is_file()
+
+
 def reuse(result: Path) -> bool:
     """Whether a result of `run_cached` is still there. It then counts as used, and its warnings are given."""
     with suppress(OSError):

@@ -36,19 +36,18 @@ class _Switched(ExecutorBase):
             self.check_for_required_array_arguments(arguments.keys())
         if self.packing_controller is not None:
             arguments = self.packing_controller(arguments)
-        dtypes = tuple([getattr(arguments.get(name), "dtype", None) for name in self._untyped])
-        # NumPy takes None for float64 when it compares types.
-        key = tuple([(dtype is None, dtype) for dtype in dtypes])
-        program = self._programs.get(key)
+        dtypes = tuple([(name, arguments[name].dtype) for name in self._untyped
+                        if hasattr(arguments.get(name), "dtype")])
+        program = self._programs.get(dtypes)
         if program is None:
-            program = self._programs[key] = self._build(dict(zip(self._untyped, dtypes, strict=True)))
+            program = self._programs[dtypes] = self._build(dict(dtypes))
         if isinstance(program, str):
             raise DeclinedError(program)
         return *program, arguments
 
     def _build(self, dtypes: dict[str, Any]) -> tuple[Callable[..., Any], Launcher] | str:
         try:
-            return build(self, {name: dtype for name, dtype in dtypes.items() if dtype is not None}, self._place)
+            return build(self, dtypes, self._place)
         except CompileError as error:
             if _PROVED.search(str(error)):
                 raise FaultyKernelError(str(error)) from None

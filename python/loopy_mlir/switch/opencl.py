@@ -98,6 +98,9 @@ class CpuDevice:
         #: By handle: the memory of a small buffer, and a reference that keeps the handle from being used again.
         self.known: dict[int, tuple[Memory, Any]] = {}
         self.lock = threading.Lock()
+        #: The event of every call. A marker would wait for one of the driver's threads.
+        self.done = cl.UserEvent(context)
+        self.done.set_status(_COMPLETE)
 
     def keep(self, data: Any, memory: Memory) -> None:
         is_own_memory = not data.flags & cl.mem_flags.USE_HOST_PTR and data.associated_memobject is None
@@ -119,9 +122,9 @@ class CpuDevice:
         return cl.Buffer(self.context, cl.mem_flags.READ_WRITE, size)
 
     def run(self, library: Library, queue: Any, wait_for: Sequence[Any], work: Callable[[Session], None]) -> Any:
-        if wait_for:
-            _check_events(wait_for)
-            cl.wait_for_events(wait_for)
+        if wait_for and (pending := [event for event in wait_for if event is not self.done]):
+            _check_events(pending)
+            cl.wait_for_events(pending)
         clock = cl.enqueue_marker(queue) if queue.properties & _PROFILING else None
         queue.finish()
         session, start = _MappingSession(self, queue), time.perf_counter_ns()
@@ -133,7 +136,7 @@ class CpuDevice:
                 cl.wait_for_events([mapped.release(queue) for mapped in session.maps])
         if clock is not None:
             return _TimedEvent(self.context, clock.profile.end, clock.profile.end + elapsed)
-        return cl.enqueue_marker(queue)
+        return self.done
 
 
 class _QueueSession:

@@ -98,7 +98,8 @@ def build(executor: Any, dtypes: Mapping[str, Any], place: Place) -> tuple[Calla
     program = pickle.loads(known) if known else None
     if program is None or not cache.reuse(program.library):
         program = _compile(executor, dtypes, place)
-        if key:
+        # C code may include headers, whose changes only `run_cached` notices.
+        if key and cache.stands_alone(program.library):
             cache.remember(key, pickle.dumps(program))
     entry = EntryPoint(open_library(program.library), executor.entrypoint)
     return program.invoker, Launcher(entry, program.parts, place)
