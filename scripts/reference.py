@@ -230,6 +230,7 @@ def build_pages() -> dict[str, str]:
         "# Transform ops",
         "[The transform dialect](../transform-dialect.md) explains their handles, results and failures.",
         *describe_op(records, records["Loopy_MatchOp"], "transform.loopy.match"),
+        *describe_op(records, records["Loopy_ConvertLinalgOp"], "transform.loopy.convert_linalg_to_loopy"),
         "## The ops of passes",
         table(["op", "options"], sorted(ops)),
     ]

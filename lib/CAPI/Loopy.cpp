@@ -3,6 +3,7 @@
 #include "LoopyDialect-c/Loopy.h"
 #include "LoopyDialect/Analysis/Statistics/Report.h"
 #include "LoopyDialect/Conversion/LLVMCommon.h"
+#include "LoopyDialect/Conversion/ToLoopyPasses.h"
 #include "LoopyDialect/Tools/Driver.h"
 #include "LoopyDialect/Tools/Executable.h"
 #include "LoopyDialect/Tools/Registration.h"
@@ -105,7 +106,8 @@ MlirLogicalResult mlirLoopyModuleEmit(MlirModule module, MlirStringRef format,
       continue;
     OwningOpRef<ModuleOp> copy = unwrap(module).clone();
     mlir::detail::CallbackOstream stream(callback, userData);
-    return wrap(row.emit(*copy, unwrap(options), stream));
+    return wrap(success(succeeded(exportFunctions(*copy)) &&
+                        succeeded(row.emit(*copy, unwrap(options), stream))));
   }
   emitError(getFirstLocation(unwrap(module)))
       << "there is no output format '" << unwrap(format) << "'";

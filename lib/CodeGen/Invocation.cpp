@@ -7,9 +7,11 @@
 #include "Storage.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/Interfaces/ViewLikeInterface.h"
 
 namespace mlir::loopy {
 
@@ -68,6 +70,7 @@ private:
   SmallVector<Value> toStored(Value value);
   Value buildFits(const Array &array);
   FailureOr<Array> describe(VariableOp variable, Value memref);
+  LogicalResult requireApart(ArrayRef<Array> arrays);
   void copy(const Array &array, Value buffer, bool toBuffer);
   void open(Array &array);
   void close(const Array &array);
@@ -149,6 +152,15 @@ FailureOr<CallBuilder::Array> CallBuilder::describe(VariableOp variable,
       return parameter(layout.parameters[k]);
     });
   };
+  auto type = cast<MemRefType>(memref.getType());
+  if (Attribute space = type.getMemorySpace();
+      onDevice && (space == gpu::AddressSpaceAttr::get(
+                                use.getContext(), gpu::AddressSpace::Global) ||
+                   (isa_and_present<IntegerAttr>(space) &&
+                    type.getMemorySpaceAsInt() == 1)))
+    memref = memref::MemorySpaceCastOp::create(
+        builder, MemRefType(MemRefType::Builder(type).setMemorySpace({})),
+        memref);
   Array array = {variable, memref};
   for (auto [axis, extent] : llvm::enumerate(layout.extents)) {
     Value size = make<memref::DimOp>(memref, index(axis));
@@ -170,6 +182,77 @@ FailureOr<CallBuilder::Array> CallBuilder::describe(VariableOp variable,
     return failure();
   array.fits = truth(true);
   return array;
+}
+
+/// Whether `memref` is, or is a view of, memory that no argument can share.
+static bool isFresh(Value memref) {
+  while (auto view = memref.getDefiningOp<ViewLikeOpInterface>())
+    memref = view.getViewSource();
+  return isa_and_present<memref::AllocOp, memref::AllocaOp, gpu::AllocOp>(
+      memref.getDefiningOp());
+}
+
+/// Conversion could not see whether the arguments of a function overlap.
+LogicalResult CallBuilder::requireApart(ArrayRef<Array> arrays) {
+  // In bytes: where an array starts, how far it and a row reach, and a row's
+  // stride.
+  struct Extent {
+    Value start, whole, row, stride, isEmpty;
+  };
+  auto measure = [&](Value memref) {
+    auto parts = memref::ExtractStridedMetadataOp::create(builder, memref);
+    Type element = getElementTypeOrSelf(memref);
+    Value size = index(dtypeSize(element));
+    Extent extent = {make<arith::AddIOp>(
+                         make<memref::ExtractAlignedPointerAsIndexOp>(memref),
+                         make<arith::MulIOp>(parts.getOffset(), size)),
+                     size, size, size, truth(false)};
+    for (auto [length, stride] :
+         llvm::reverse(llvm::zip(parts.getSizes(), parts.getStrides()))) {
+      extent.row = extent.whole;
+      extent.stride = make<arith::MulIOp>(stride, size);
+      extent.whole = make<arith::AddIOp>(
+          extent.whole,
+          make<arith::MulIOp>(make<arith::SubIOp>(length, index(1)),
+                              extent.stride));
+      extent.isEmpty = make<arith::OrIOp>(
+          extent.isEmpty, compare(CmpIPredicate::eq, length, index(0)));
+    }
+    return extent;
+  };
+  auto isChecked = [](const Array &array) {
+    return !isFresh(array.memref) &&
+           cast<MemRefType>(array.memref.getType()).isStrided();
+  };
+  for (auto [position, first] : llvm::enumerate(arrays))
+    for (const Array &second : arrays.take_front(position)) {
+      VariableOp x = first.variable, y = second.variable;
+      if ((x.getRole() == Role::Input && y.getRole() == Role::Input) ||
+          !isChecked(first) || !isChecked(second))
+        continue;
+      Extent a = measure(first.memref), b = measure(second.memref);
+      Value gap = make<arith::SubIOp>(b.start, a.start);
+      // Columns of one matrix lie between each other's rows.
+      Value stride = make<arith::MaxSIOp>(a.stride, index(1));
+      Value shift = make<arith::RemSIOp>(
+          make<arith::AddIOp>(make<arith::RemSIOp>(gap, stride), stride),
+          stride);
+      Value apart = make<arith::AndIOp>(
+          compare(CmpIPredicate::eq, a.stride, b.stride),
+          make<arith::AndIOp>(compare(CmpIPredicate::sle, a.row, shift),
+                              compare(CmpIPredicate::sle,
+                                      make<arith::AddIOp>(shift, b.row),
+                                      stride)));
+      for (Value other :
+           {a.isEmpty, b.isEmpty, compare(CmpIPredicate::sle, a.whole, gap),
+            compare(CmpIPredicate::sle, make<arith::AddIOp>(gap, b.whole),
+                    index(0))})
+        apart = make<arith::OrIOp>(apart, other);
+      if (failed(require(apart, "the memrefs for '" + y.getName() + "' and '" +
+                                    x.getName() + "' overlap")))
+        return failure();
+    }
+  return success();
 }
 
 void CallBuilder::copy(const Array &array, Value buffer, bool toBuffer) {
@@ -298,6 +381,8 @@ LogicalResult CallBuilder::build() {
     open(arrays.emplace_back(*array));
     operands.push_back(arrays.back().flat);
   }
+  if (kernel.isPrivate() && failed(requireApart(arrays)))
+    return failure();
   func::CallOp::create(builder, use.getCallee(), TypeRange(), operands);
   for (const Array &array : arrays)
     close(array);

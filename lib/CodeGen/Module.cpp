@@ -33,6 +33,7 @@ static func::FuncOp createEntryFunction(KernelOp kernel) {
   Builder builder(kernel.getContext());
   auto function = func::FuncOp::create(kernel.getLoc(), kernel.getSymName(),
                                        builder.getFunctionType({}, {}));
+  function.setVisibility(kernel.getVisibility());
   Block *entry = function.addEntryBlock();
   for (VariableOp variable : kernel.getArguments()) {
     auto add = [&](Type type, StringRef suffix) {
@@ -117,6 +118,15 @@ LogicalResult lowerKernels(ModuleOp module, EmitKernel emit,
     if (function)
       function->walk(
           [&, op = kernel](gpu::LaunchFuncOp) { onDevice.insert(op); });
+  SmallVector<InvokeOp> launches;
+  for (auto &[use, kernel] : uses) {
+    use = bufferizeInvocation(use, kernel, onDevice.contains(kernel));
+    use.markReadOnly(kernel);
+    if (onDevice.contains(kernel))
+      launches.push_back(use);
+  }
+  if (failed(placeOnDevice(launches)))
+    return failure();
   for (auto [use, kernel] : uses) {
     if (failed(buildCall(use, kernel, onDevice.contains(kernel))))
       return failure();

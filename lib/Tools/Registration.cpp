@@ -12,6 +12,7 @@ namespace mlir::loopy {
 
 void registerLoopyDialect(DialectRegistry &registry) {
   insertLoweredDialects(registry);
+  registerInvokeInterfaces(registry);
   registerTransformOps(registry);
 }
 

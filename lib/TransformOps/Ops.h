@@ -44,7 +44,7 @@ public:
   static StringRef getOperationName() { return "transform.loopy."; }
   static bool classof(Operation *op) {
     return op->getName().getStringRef().starts_with(getOperationName()) &&
-           !isa<MatchOp>(op);
+           !isa<MatchOp, ConvertLinalgOp>(op);
   }
 
   /// The flag of its pass.

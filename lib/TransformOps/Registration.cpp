@@ -35,8 +35,10 @@ struct LoopyExtension : transform::TransformDialectExtension<LoopyExtension> {
       // With assertions on, `registerTransformOps` calls a function that a
       // libMLIR without them lacks.
       if (!RegisteredOperationName::lookup(MatchOp::getOperationName(),
-                                           context))
+                                           context)) {
         RegisteredOperationName::insert<MatchOp>(*dialect);
+        RegisteredOperationName::insert<ConvertLinalgOp>(*dialect);
+      }
       for (const PassOption &option : getPassOptions()) {
         std::string name =
             PassOp::getOperationName().str() + toSnakeCase(option.pass);

@@ -6,13 +6,16 @@
 #include "Limits.h"
 #include "LoopyDialect/Analysis/Machine.h"
 #include "LoopyDialect/Conversion/LLVMCommon.h"
+#include "LoopyDialect/Conversion/ToLoopyPasses.h"
 #include "LoopyDialect/Scheduler/AutoSchedule.h"
 #include "LoopyDialect/Target/Library/Compile.h"
 #include "LoopyDialect/Tools/CommandLine.h"
 #include "LoopyDialect/Tools/Driver.h"
 #include "LoopyDialect/Transforms/SchedulePasses.h"
 #include "LoopyDialect/Transforms/TransformOps.h"
+#include "LoopyDialect/Transforms/Transformation.h"
 #include "Temporaries.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/PassInstrumentation.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -74,14 +77,23 @@ struct Flags {
   PassPipelineCLParser passes{"", "Passes, run in the order given"};
 };
 
-/// Keeps the kernels as they were before a lowering pass, for their signatures.
+/// Makes kernels of the functions before a pass needs that, and keeps the
+/// kernels as they were before a lowering pass, for their signatures.
 struct KernelKeeper : PassInstrumentation {
   explicit KernelKeeper(OwningOpRef<ModuleOp> &kept) : kept(kept) {}
 
   void runBeforePass(Pass *pass, Operation *op) override {
-    if (pass->getArgument().starts_with("lower-to-") && isa<ModuleOp>(op) &&
-        !op->getParentOp() && !kept)
-      kept = cast<ModuleOp>(op).clone();
+    auto module = dyn_cast<ModuleOp>(op);
+    if (!module || op->getParentOp() || kept)
+      return;
+    bool lowers = pass->getArgument().starts_with("lower-to-");
+    Arguments defaults;
+    bool lacksKernels = module.getOps<KernelOp>().empty() &&
+                        findTransformation(pass->getArgument(), defaults);
+    if ((lowers || lacksKernels) && failed(exportFunctions(module)))
+      signalPassFailure(pass);
+    else if (lowers)
+      kept = module.clone();
   }
 
   OwningOpRef<ModuleOp> &kept;
@@ -92,6 +104,21 @@ struct KernelKeeper : PassInstrumentation {
 static LogicalResult fail(const Twine &message) {
   llvm::WithColor::error() << message << '\n';
   return failure();
+}
+
+/// With `needsGrid`, a function that invokes no scheduled kernel gets a
+/// schedule.
+static LogicalResult exportAndSchedule(ModuleOp module, bool needsGrid) {
+  auto names = llvm::map_to_vector(
+      module.getOps<func::FuncOp>(),
+      [](func::FuncOp function) { return function.getSymNameAttr(); });
+  if (failed(exportFunctions(module)))
+    return failure();
+  for (StringAttr name : names)
+    if (auto kernel = module.lookupSymbol<KernelOp>(name);
+        kernel && needsGrid && failed(autoSchedule(kernel, {})))
+      return failure();
+  return success();
 }
 
 static LogicalResult runPasses(ModuleOp module, const Flags &flags,
@@ -119,9 +146,10 @@ static LogicalResult runPasses(ModuleOp module, const Flags &flags,
                  .Case("hsaco", "hip")
                  .Case("spirv", "vulkan")
                  .Default(target);
-  if (std::optional<Machine> machine = Machine::find(target, "");
-      machine && machine->isGpu && !findTarget(target)->runsOnHost() &&
-      !flags.sequential)
+  std::optional<Machine> machine = Machine::find(target, "");
+  bool needsGrid = machine && machine->isGpu &&
+                   !findTarget(target)->runsOnHost() && !flags.sequential;
+  if (needsGrid)
     passes.addPass(createAutoSchedule());
   Builder builder(module.getContext());
   module->setAttr(targetMark, builder.getStringAttr(target));
@@ -132,6 +160,8 @@ static LogicalResult runPasses(ModuleOp module, const Flags &flags,
   if (flags.noFma || (flags.emit && flags.emit->name == target))
     module->setAttr(noMatrixUnitsMark, builder.getUnitAttr());
   LogicalResult result = passes.run(module);
+  if (succeeded(result) && !beforeLowering)
+    result = exportAndSchedule(module, needsGrid);
   module->removeAttr(noMatrixUnitsMark);
   module->removeAttr(targetMark);
   module->removeAttr(chipMark);

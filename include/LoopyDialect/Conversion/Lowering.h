@@ -53,6 +53,9 @@ bool mayFuse(Operation *op);
 /// Has each product under `root` rounded before it is added.
 void forbidFusing(Operation *root);
 
+/// Lets bufferization and the inliner handle `loopy.invoke`.
+void registerInvokeInterfaces(DialectRegistry &registry);
+
 /// Adds the dialects that these create, for a pass's `getDependentDialects`.
 void insertLoweredDialects(DialectRegistry &registry);
 

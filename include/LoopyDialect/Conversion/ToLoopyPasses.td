@@ -3,16 +3,19 @@
 include "mlir/Pass/PassBase.td"
 
 def ConvertLinalgToLoopy : Pass<"convert-linalg-to-loopy", "::mlir::ModuleOp"> {
-  let summary = "Turn structured ops on memrefs into kernels";
+  let summary = "Turn chains of ops on tensors or memrefs into kernels";
   let description = [{
-    Each structured op in a `func.func` becomes a kernel `FUNCTION_OP` and a
-    `loopy.invoke`. Its loops are the inames `i0`, `i1`, ..., and its memrefs the
-    arrays `a0`, `a1`, .... Dynamic sizes, strides and offsets become scalar
-    arguments. A sum, product, minimum or maximum into one output becomes a
-    `loopy.reduce`. An op that cannot be converted stays, with a remark.
-
-    Different arguments of the function are taken not to overlap.
+    Each chain of structured ops in a `func.func`, with the views, pads, copies
+    and loops among them, becomes one private kernel and a `loopy.invoke`. The
+    kernel is `FUNCTION_OP`, after its op with the most loops. Its loops are the
+    inames `i0`, `i1`, ..., and its arguments the arrays `a0`, `a1`, .... An op
+    that cannot be converted stays, with a remark, and ends its chain.
   }];
+  let options = [
+    ListOption<"ops", "ops", "std::string", "Convert only ops with such names, as in linalg.conv*">,
+    ListOption<"functions", "functions", "std::string", "Convert only in functions with such names">,
+    Option<"chains", "chains", "bool", "true", "If false, each op of linalg is a kernel, and nothing else is converted">
+  ];
 }
 
 def ConvertAffineToLoopy : Pass<"convert-affine-to-loopy", "::mlir::ModuleOp"> {
@@ -24,7 +27,5 @@ def ConvertAffineToLoopy : Pass<"convert-affine-to-loopy", "::mlir::ModuleOp"> {
     written. An instruction depends on an earlier one only if they can touch the
     same element, one writing. A loop that cannot be converted stays, with a
     remark, and the loops in it are tried instead.
-
-    Different arguments of the function are taken not to overlap.
   }];
 }

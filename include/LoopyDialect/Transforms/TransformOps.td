@@ -28,3 +28,23 @@ def Loopy_MatchOp : Op<Transform_Dialect, "loopy.match",
   let assemblyFormat = "$target $patterns attr-dict `:` functional-type(operands, results)";
   let hasVerifier = 1;
 }
+
+def Loopy_ConvertLinalgOp : Op<Transform_Dialect, "loopy.convert_linalg_to_loopy",
+    [DeclareOpInterfaceMethods<TransformOpInterface>,
+     DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let summary = "turns some ops on tensors or memrefs into kernels";
+  let description = [{
+    Does what `--convert-linalg-to-loopy` does, to the ops that `target` holds and
+    to those inside them. Neighbours among these share a kernel. It consumes
+    `target`, and gives the kernels. Making none is a silenceable failure.
+
+    ```mlir
+    %kernels = transform.loopy.convert_linalg_to_loopy %products
+        : (!transform.any_op) -> !transform.op<"loopy.kernel">
+    ```
+  }];
+  let cppNamespace = "::mlir::loopy";
+  let arguments = (ins TransformHandleTypeInterface:$target);
+  let results = (outs TransformHandleTypeInterface:$kernels);
+  let assemblyFormat = "$target attr-dict `:` functional-type(operands, results)";
+}

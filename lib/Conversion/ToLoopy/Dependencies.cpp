@@ -1,14 +1,14 @@
 // Gives sequential code the dependencies that its accesses need.
 
+#include "Converter.h"
 #include "LoopyDialect/Analysis/AccessTables.h"
-#include "Outliner.h"
 
 namespace mlir::loopy {
 
-void addDependenciesAsWritten(KernelOp kernel) {
+void addDependenciesAsWritten(KernelOp kernel,
+                              ArrayRef<InstructionOp> instructions) {
   KernelSets sets(kernel);
   KernelAccesses accesses(sets);
-  SmallVector<InstructionOp> instructions = kernel.list<InstructionOp>();
   DenseMap<Operation *, SetVector<Value>> needed;
   for (auto &[storage, list] : accesses.groupByStorage(instructions)) {
     // All of `settled` is in `anchor` or precedes it, which keeps chains

@@ -1,248 +1,226 @@
-// Turns structured ops on memrefs into kernels.
+// Finds the chains of ops on arrays in a module, and makes a kernel of each.
 
-#include "LoopyDialect/Analysis/KernelSets.h"
+#include "LoopyDialect/Analysis/Match.h"
 #include "LoopyDialect/Conversion/Lowering.h"
 #include "LoopyDialect/Conversion/ToLoopyPasses.h"
-#include "Outliner.h"
+#include "Outline.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "llvm/ADT/TypeSwitch.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 namespace mlir::loopy {
 
 #define GEN_PASS_DEF_CONVERTLINALGTOLOOPY
 #include "LoopyDialect/Conversion/ToLoopyPasses.h.inc"
 
+static bool isOfLinalg(Operation *op) {
+  return isa_and_present<linalg::LinalgDialect>(op->getDialect()) &&
+         !isa<linalg::IndexOp, linalg::YieldOp>(op);
+}
+
+/// Whether `op` goes through the elements of an array.
+static bool isWork(Operation *op) {
+  return isOfLinalg(op) ||
+         isa<scf::ForallOp, scf::ParallelOp, tensor::PadOp, tensor::ConcatOp,
+             tensor::GatherOp, tensor::GenerateOp, tensor::SplatOp,
+             tensor::InsertSliceOp, memref::CopyOp,
+             bufferization::MaterializeInDestinationOp>(op);
+}
+
+static bool isBeyondReach(Operation *op) {
+  return isa<gpu::LaunchOp>(op) || op->hasTrait<OpTrait::SymbolTable>();
+}
+
 namespace {
-
-/// A body that ends in `output = combiner(output, term)`.
-struct Reduction {
-  Operation *combiner;
-  Value term;
-  ReductionKind kind;
-};
-
-class LinalgConverter {
+class ChainFinder {
 public:
-  explicit LinalgConverter(linalg::LinalgOp op)
-      : op(op), loc(op.getLoc()), outliner(op) {}
+  ChainFinder(ModuleOp module, const LinalgConversion &how)
+      : outliner(module), how(how) {}
 
-  FailureOr<KernelOp> convert(StringRef function, SymbolTable &symbols);
+  void convertRegions(Operation *op);
+
+  Outliner outliner;
 
 private:
-  LogicalResult check();
-  void declareLoops();
-  std::optional<Reduction> matchReduction();
-  SmallVector<Value> subscripts(OpBuilder &builder, OpOperand &operand);
-  void loadOperand(OpBuilder &builder, OpOperand &operand, IRMapping &mapping);
-  void copyBody(OpBuilder &builder, IRMapping &mapping, Operation *except);
-  void buildInstruction();
+  /// Whether an op is or holds work that is chosen, and work that is not.
+  struct Content {
+    bool hasChosen = false, hasOther = false;
+  };
+  Content examine(Operation *op);
+  SmallVector<Operation *> takeChain(ArrayRef<Operation *> span);
+  void convertSpan(ArrayRef<Operation *> span);
+  void convertAlone(Operation *op);
 
-  linalg::LinalgOp op;
-  Location loc;
-  Outliner outliner;
-  SmallVector<Value> inames;
+  const LinalgConversion &how;
 };
-
 } // namespace
 
-LogicalResult LinalgConverter::check() {
-  for (Type type : op->getOperandTypes())
-    if (failed(outliner.checkType(loc, type)))
-      return failure();
-  if (!llvm::all_of(op.getDpsInits().getTypes(), llvm::IsaPred<MemRefType>))
-    return outliner.refuse(loc, "an output is no memref");
-  if (!op.getShapesToLoopsMap())
-    return outliner.refuse(loc,
-                           "no operand gives the size of one of its loops");
-  WalkResult result = op.getBlock()->walk([&](Operation *inner) -> WalkResult {
-    return isa<linalg::IndexOp, linalg::YieldOp>(inner)
-               ? success()
-               : outliner.checkExpression(inner);
+ChainFinder::Content ChainFinder::examine(Operation *root) {
+  Content content;
+  root->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    content.hasOther |= isa<InvokeOp>(op) || isBeyondReach(op);
+    if (!isWork(op))
+      return WalkResult::advance();
+    bool isChosen = !how.filter || how.filter(op);
+    (isChosen ? content.hasChosen : content.hasOther) = true;
+    return WalkResult::advance();
   });
-  return failure(result.wasInterrupted());
+  return content;
 }
 
-void LinalgConverter::declareLoops() {
-  KernelSets sets(outliner.getKernel());
-  isl::Set domain = sets.universe();
-  OpBuilder builder = outliner.atEnd();
-  for (unsigned loop : llvm::seq(op.getNumLoops())) {
-    // A static size wins, and else the first operand decides for all.
-    std::optional<int64_t> constant;
-    SmallVector<std::pair<Value, unsigned>> dynamic;
-    for (OpOperand &operand : op->getOpOperands())
-      for (auto [axis, subscript] :
-           llvm::enumerate(op.getMatchingIndexingMap(&operand).getResults())) {
-        if (subscript != builder.getAffineDimExpr(loop))
-          continue;
-        if (int64_t size = op.getShape(&operand)[axis];
-            ShapedType::isStatic(size))
-          constant = size;
-        else
-          dynamic.emplace_back(operand.get(), axis);
-      }
-    isl::PwAff end = sets.constant(constant.value_or(0));
-    if (!constant) {
-      VariableOp size = outliner.extentOf(dynamic[0].first, dynamic[0].second);
-      for (auto [memref, axis] : dynamic)
-        outliner.setExtent(memref, axis, size);
-      end = sets.of(size);
-    }
-    Value iname = InameOp::create(builder, loc, outliner.nextName("i"));
-    inames.push_back(iname);
-    domain = domain & isl::le(sets.constant(0), sets.of(iname)) &
-             isl::lt(sets.of(iname), end);
-  }
-  if (!inames.empty())
-    sets.createDomain(builder, loc, inames, domain);
-}
-
-static std::optional<ReductionKind> reductionKindOf(Operation *combiner) {
-  using namespace arith;
-  using Kind = ReductionKind;
-  if (combiner->getResult(0).getType().isInteger(1))
-    return TypeSwitch<Operation *, std::optional<Kind>>(combiner)
-        .Case([](OrIOp) { return Kind::Any; })
-        .Case([](AndIOp) { return Kind::All; })
-        .Default(std::nullopt);
-  // Floating-point extrema treat NaN in ways that `loopy.reduce` does not.
-  return TypeSwitch<Operation *, std::optional<Kind>>(combiner)
-      .Case<AddIOp, AddFOp, complex::AddOp>([](auto) { return Kind::Sum; })
-      .Case<MulIOp, MulFOp, complex::MulOp>([](auto) { return Kind::Product; })
-      .Case([](MinSIOp) { return Kind::Min; })
-      .Case([](MaxSIOp) { return Kind::Max; })
-      .Default(std::nullopt);
-}
-
-std::optional<Reduction> LinalgConverter::matchReduction() {
-  SmallVector<unsigned> loops;
-  op.getReductionDims(loops);
-  if (op.getNumDpsInits() != 1 || loops.empty())
-    return std::nullopt;
-  OpOperand *output = op.getDpsInitOperand(0);
-  Value old = op.getMatchingBlockArgument(output);
-  Operation *combiner =
-      op.getBlock()->getTerminator()->getOperand(0).getDefiningOp();
-  auto isOtherUse = [&](OpOperand &use) {
-    return &use != output && op->isAncestor(use.getOwner());
+/// The op that names a chain: of those with the most loops, the first.
+static Operation *findPrincipal(ArrayRef<Operation *> ops) {
+  Operation *best = nullptr;
+  auto weigh = [](Operation *op) {
+    auto structured = dyn_cast<linalg::LinalgOp>(op);
+    return isa<linalg::FillOp>(op) ? 1
+           : structured            ? 2 + structured.getNumLoops()
+                                   : 2 * isOfLinalg(op);
   };
-  if (!old.hasOneUse() || *old.user_begin() != combiner ||
-      !combiner->hasOneUse() ||
-      llvm::any_of(output->get().getUses(), isOtherUse) ||
-      llvm::any_of(loops, [&](unsigned loop) {
-        return op.getMatchingIndexingMap(output).isFunctionOfDim(loop);
-      }))
-    return std::nullopt;
-  std::optional<ReductionKind> kind = reductionKindOf(combiner);
-  if (!kind)
-    return std::nullopt;
-  return Reduction{combiner,
-                   combiner->getOperand(combiner->getOperand(0) == old), *kind};
+  for (Operation *root : ops)
+    root->walk([&](Operation *op) {
+      if (isWork(op) && (!best || weigh(op) > weigh(best)))
+        best = op;
+    });
+  return best;
 }
 
-SmallVector<Value> LinalgConverter::subscripts(OpBuilder &builder,
-                                               OpOperand &operand) {
-  IRMapping same;
-  same.map(inames, inames);
-  return outliner.apply(builder, loc, op.getMatchingIndexingMap(&operand),
-                        inames, same);
-}
-
-void LinalgConverter::loadOperand(OpBuilder &builder, OpOperand &operand,
-                                  IRMapping &mapping) {
-  Value value = operand.get();
-  mapping.map(op.getMatchingBlockArgument(&operand),
-              isa<MemRefType>(value.getType())
-                  ? LoadOp::create(builder, loc, outliner.arrayFor(value),
-                                   subscripts(builder, operand))
-                  : outliner.lookup(builder, value, mapping));
-}
-
-void LinalgConverter::copyBody(OpBuilder &builder, IRMapping &mapping,
-                               Operation *except) {
-  for (OpOperand *operand : op.getOpOperandsMatchingBBargs())
-    if (op.payloadUsesValueFromOperand(operand) &&
-        !(except && op.isDpsInit(operand)))
-      loadOperand(builder, *operand, mapping);
-  for (Operation &inner : op.getBlock()->without_terminator()) {
-    if (auto index = dyn_cast<linalg::IndexOp>(inner))
-      mapping.map(index.getResult(), inames[index.getDim()]);
-    else if (&inner != except)
-      outliner.copy(builder, &inner, mapping);
+/// The ops from the first work in `span` to the last and its views, but for
+/// those that the host can do beforehand or afterwards.
+SmallVector<Operation *> ChainFinder::takeChain(ArrayRef<Operation *> span) {
+  auto hasWork = [&](Operation *op) { return examine(op).hasChosen; };
+  span = span.drop_until(hasWork);
+  auto last = llvm::find_if(llvm::reverse(span), hasWork);
+  SetVector<Operation *> chain;
+  for (auto [position, op] : llvm::enumerate(span)) {
+    bool isDependent = llvm::any_of(op->getOperands(), [&](Value operand) {
+      return chain.contains(operand.getDefiningOp());
+    });
+    if (span.begin() + position >= last.base()) {
+      bool isView =
+          isa<tensor::ExtractSliceOp, tensor::ExpandShapeOp,
+              tensor::CollapseShapeOp, tensor::CastOp, tensor::DimOp>(op);
+      // What the chain takes must be there before it.
+      if (isDependent && !isView && !isRelease(op))
+        break;
+      if (isDependent)
+        chain.insert(op);
+      else if (!isMemoryEffectFree(op) && !isRelease(op))
+        break;
+    } else if (isDependent || hasWork(op) || op->getNumRegions() ||
+               !(isMemoryEffectFree(op) || isAllocation(op) || isRelease(op) ||
+                 isa<cf::AssertOp>(op))) {
+      chain.insert(op);
+    }
   }
+  return llvm::to_vector(chain);
 }
 
-void LinalgConverter::buildInstruction() {
-  std::optional<Reduction> reduction = matchReduction();
-  SmallVector<Value> within, reduced;
-  for (auto [iname, type] : llvm::zip(inames, op.getIteratorTypesArray()))
-    (reduction && type == utils::IteratorType::reduction ? reduced : within)
-        .push_back(iname);
-  OpBuilder builder = outliner.atEnd();
-  builder.setInsertionPointToEnd(
-      InstructionOp::create(builder, loc, "s0", within).getBody());
-
-  IRMapping mapping;
-  if (reduction) {
-    auto reduce = ReduceOp::create(builder, loc, reduction->term.getType(),
-                                   reduction->kind, reduced);
-    OpBuilder inner = OpBuilder::atBlockEnd(reduce.getBody());
-    IRMapping innerMapping;
-    copyBody(inner, innerMapping, reduction->combiner);
-    YieldOp::create(inner, loc,
-                    outliner.lookup(inner, reduction->term, innerMapping));
-    mapping.map(reduction->term, reduce.getResult(0));
-    loadOperand(builder, *op.getDpsInitOperand(0), mapping);
-    outliner.copy(builder, reduction->combiner, mapping);
-  } else {
-    copyBody(builder, mapping, nullptr);
-  }
-  for (auto [output, value] :
-       llvm::zip(op.getDpsInitsMutable(),
-                 op.getBlock()->getTerminator()->getOperands())) {
-    Value result = outliner.lookup(builder, value, mapping);
-    StoreOp::create(builder, loc, result, outliner.arrayFor(output.get()),
-                    subscripts(builder, output));
-  }
-}
-
-FailureOr<KernelOp> LinalgConverter::convert(StringRef function,
-                                             SymbolTable &symbols) {
-  if (failed(check()))
-    return failure();
-  declareLoops();
-  for (Value operand : op->getOperands())
-    if (isa<MemRefType>(operand.getType()))
-      outliner.arrayFor(operand);
-  buildInstruction();
-  return outliner.finish(symbols,
-                         function + "_" + op->getName().stripDialect());
-}
-
-SmallVector<KernelOp> convertLinalgToLoopy(ModuleOp module) {
-  return convertToKernels(
-      module,
-      [](Operation *op, StringRef function,
-         SymbolTable &symbols) -> FailureOr<KernelOp> {
-        if (auto structured = dyn_cast<linalg::LinalgOp>(op))
-          return LinalgConverter(structured).convert(function, symbols);
-        if (isa_and_present<linalg::LinalgDialect>(op->getDialect()) &&
-            !isa<linalg::IndexOp, linalg::YieldOp>(op))
-          return Outliner(op).refuse(op->getLoc(), "it is no structured op");
-        return failure();
+void ChainFinder::convertSpan(ArrayRef<Operation *> span) {
+  SmallVector<Operation *> chain = takeChain(span);
+  if (chain.empty())
+    return;
+  auto releases = llvm::filter_to_vector(
+      llvm::make_pointer_range(llvm::make_range(chain[0]->getIterator(),
+                                                chain.back()->getIterator())),
+      [&](Operation *op) {
+        return isRelease(op) && !llvm::is_contained(chain, op);
       });
+  Operation *next = chain.back()->getNextNode(),
+            *principal = findPrincipal(chain);
+  // What follows may hold further chains.
+  ArrayRef<Operation *> rest =
+      span.drop_front(llvm::find(span, chain.back()) - span.begin() + 1);
+  std::optional<Refusal> refusal =
+      outliner.outline(chain, principal->getName().stripDialect(), principal);
+  if (!refusal) {
+    for (Operation *release : releases)
+      release->moveBefore(next);
+    return convertSpan(rest);
+  }
+  auto works = llvm::filter_to_vector(
+      chain, [&](Operation *op) { return examine(op).hasChosen; });
+  Operation *culprit = chain.size() == 1 ? chain[0] : refusal->op;
+  // If no op is to blame, each half is tried by itself.
+  Operation *cut = culprit            ? culprit
+                   : works.size() > 1 ? works[works.size() / 2]
+                                      : chain[1];
+  size_t at = llvm::find(span, cut) - span.begin();
+  convertSpan(span.take_front(at));
+  if (culprit && chain.size() > 1 && !isa<cf::AssertOp>(culprit)) {
+    convertSpan(culprit);
+  } else if (culprit && examine(culprit).hasChosen) {
+    if (isWork(culprit))
+      reportRefusal(culprit, *refusal);
+    convertRegions(culprit);
+  }
+  convertSpan(span.drop_front(at + bool(culprit)));
+}
+
+void ChainFinder::convertAlone(Operation *op) {
+  if (!isOfLinalg(op))
+    return convertRegions(op);
+  if (how.filter && !how.filter(op))
+    return;
+  if (std::optional<Refusal> refusal =
+          outliner.outline(op, op->getName().stripDialect(), op))
+    reportRefusal(op, *refusal);
+}
+
+void ChainFinder::convertRegions(Operation *parent) {
+  if (isBeyondReach(parent) || isOfLinalg(parent))
+    return;
+  for (Region &region : parent->getRegions())
+    for (Block &block : region) {
+      SmallVector<Operation *> span;
+      for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
+        if (how.formsChains && !examine(op).hasOther &&
+            !op->hasTrait<OpTrait::IsTerminator>()) {
+          span.push_back(op);
+          continue;
+        }
+        convertSpan(std::exchange(span, {}));
+        convertAlone(op);
+      }
+      convertSpan(span);
+    }
+}
+
+SmallVector<KernelOp> convertLinalgToLoopy(ModuleOp module,
+                                           const LinalgConversion &how) {
+  ChainFinder finder(module, how);
+  for (auto function : module.getOps<func::FuncOp>())
+    finder.convertRegions(function);
+  return finder.outliner.kernels;
 }
 
 namespace {
-
 struct ConvertLinalgToLoopyPass
     : impl::ConvertLinalgToLoopyBase<ConvertLinalgToLoopyPass> {
+  using Base::Base;
+
   void getDependentDialects(DialectRegistry &registry) const override {
     insertLoweredDialects(registry);
+    registry
+        .insert<bufferization::BufferizationDialect, tensor::TensorDialect>();
   }
-  void runOnOperation() override { convertLinalgToLoopy(getOperation()); }
-};
 
+  void runOnOperation() override {
+    auto matches = [](const auto &globs, StringRef name) {
+      return globs.empty() || llvm::any_of(globs, [&](StringRef glob) {
+               return matchesGlob(glob, name);
+             });
+    };
+    auto isChosen = [&](Operation *op) {
+      return matches(ops, op->getName().getStringRef()) &&
+             matches(functions, op->getParentOfType<func::FuncOp>().getName());
+    };
+    convertLinalgToLoopy(getOperation(), {chains, isChosen});
+  }
+};
 } // namespace
+
 } // namespace mlir::loopy

@@ -1,6 +1,7 @@
 // Compiles a module's kernels, and links them with the runtime.
 
 #include "LoopyDialect/Target/Library/Compile.h"
+#include "LoopyDialect/Conversion/ToLoopyPasses.h"
 
 #include "KernelWork.h"
 #include "LLVMTargets.h"
@@ -63,6 +64,8 @@ FailureOr<CompiledLibrary> compileLibrary(ModuleOp module,
     return LogicalResult(emitError(loc)
                          << "there is no target '" << options.target << "'");
   ModuleOp scheduled = options.beforeLowering ? options.beforeLowering : module;
+  if (!options.beforeLowering && failed(exportFunctions(module)))
+    return failure();
   FailureOr<Signatures> kernels = getSignatures(scheduled);
   if (failed(kernels) || failed(addWork(scheduled, *kernels)))
     return failure();

@@ -6,6 +6,7 @@
 
 #include "LoopyDialect/Analysis/LoopNesting.h"
 #include "LoopyDialect/Conversion/Lowering.h"
+#include "LoopyDialect/Conversion/ToLoopyPasses.h"
 #include "LoopyDialect/Dialect/Diagnostics.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Dialect/Rules.h"
@@ -227,12 +228,22 @@ static std::string lowerAlone(ModuleOp module, bool keepsTags) {
   return succeeded(lowerToSCF(module)) ? "" : reason;
 }
 
+static bool exportQuietly(ModuleOp module) {
+  ThreadDiagnosticHandler quiet(module.getContext(),
+                                [](Diagnostic &) { return success(); });
+  return succeeded(exportFunctions(module));
+}
+
 FailureOr<ReferenceModule> buildReference(ArrayRef<History::Stage> stages,
                                           ModuleOp scheduled,
                                           Signatures &signatures) {
   std::string reason;
   for (const History::Stage &stage : stages) {
     ReferenceModule reference = {stage.module.get().clone(), {}};
+    if (!exportQuietly(*reference.lowered)) {
+      reason = "the function as written cannot be compiled";
+      continue;
+    }
     addKernelsWithWideSums(*reference.lowered);
     if (std::string why = matchKernels(reference, stage, signatures);
         !why.empty()) {
