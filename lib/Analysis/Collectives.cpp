@@ -15,6 +15,8 @@ std::string findAxisObstacle(KernelSets &sets, CollectiveOpInterface op,
                              Value iname, TagAttr tag) {
   if (tag.getKind() == TagKind::LocalAuto)
     return "it has no axis yet";
+  if (tag.getNumber() > 2)
+    return "hardware has only the axes 0, 1 and 2";
   ValueRange own = op.getCollectedInames();
   SetVector<Value> inames(llvm::from_range, enclosingInames(op));
   inames.insert_range(own);

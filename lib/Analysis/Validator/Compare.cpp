@@ -233,6 +233,15 @@ bool Comparison::isPlainScalar(AccessList list) {
 
 /// Whether the author has said that the order of the two does not matter.
 bool Comparison::isExempt(const Access &a, const Access &b) {
+  InstructionOrder &order = sets.getOrder();
+  auto parts = [&](InstructionOp barrier) {
+    return (order.precedes(a.instruction, barrier) &&
+            order.precedes(barrier, b.instruction)) ||
+           (order.precedes(b.instruction, barrier) &&
+            order.precedes(barrier, a.instruction));
+  };
+  if (llvm::any_of(openBarriers, parts))
+    return true;
   const Access *x = links.imageOf(a), *y = links.imageOf(b);
   bool isDeclared = declareNosync(a, b) || (x && y && declareNosync(*x, *y));
   if (!isDeclared && !old.getKernel().skipsCheck("races"))
@@ -427,8 +436,10 @@ Verdict Comparison::checkMovedReads() {
 }
 
 /// A sequential loop cannot carry a private value across a global barrier, so
-/// such a kernel has no result until that loop is a hardware axis.
-static bool waitsForItsGrid(Execution &old, Links &links) {
+/// the order across such a barrier is open until that loop is a hardware axis.
+static SmallVector<InstructionOp> findOpenBarriers(Execution &old,
+                                                   Links &links) {
+  SmallVector<InstructionOp> barriers;
   InstructionOrder &order = old.getSets().getOrder();
   for (InstructionOp barrier : old.getKernel().getOps<InstructionOp>()) {
     if (!barrier.getBarrier() || !barrier.getBarrier().isGlobal() ||
@@ -452,10 +463,10 @@ static bool waitsForItsGrid(Execution &old, Links &links) {
         };
         if (old.spaceOf(list[0]->variable) != AddressSpace::Global &&
             has(true) && has(false))
-          return true;
+          barriers.push_back(barrier);
       }
   }
-  return false;
+  return barriers;
 }
 
 Verdict compareFlow(KernelOp before, KernelOp after, const Changes &changes) {
@@ -465,8 +476,11 @@ Verdict compareFlow(KernelOp before, KernelOp after, const Changes &changes) {
   Comparison comparison(old, now, changes);
   Links &links = comparison.getLinks();
   FrozenSets frozenOld(old.getSets()), frozenNow(now.getSets());
-  if (Verdict verdict = comparison.run())
-    return waitsForItsGrid(old, links) ? std::nullopt : verdict;
+  if (Verdict verdict = comparison.run()) {
+    comparison.openBarriers = findOpenBarriers(old, links);
+    if (comparison.openBarriers.empty() || (verdict = comparison.run()))
+      return verdict;
+  }
 
   for (size_t index : llvm::seq(changes.stagings.size())) {
     Changes::Staging staging = changes.stagings[index];

@@ -24,6 +24,9 @@ public:
   Verdict checkMovedReads();
   Links &getLinks() { return links; }
 
+  /// Global barriers across which the old version has no order to keep.
+  SmallVector<InstructionOp> openBarriers;
+
 private:
   static constexpr unsigned reader = Flow::reader;
 

@@ -1,6 +1,7 @@
 // The declarations and instructions of a converted kernel, and its completion.
 
 #include "Converter.h"
+#include "LoopyDialect/Analysis/Checks.h"
 #include "LoopyDialect/Conversion/Lowering.h"
 #include "LoopyDialect/Dialect/Diagnostics.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
@@ -219,6 +220,14 @@ LogicalResult Converter::convert() {
   return failure(refusal.has_value());
 }
 
+void skipChecks(KernelOp kernel, ArrayAttr checks) {
+  SetVector<Attribute> all(llvm::from_range, checks);
+  if (ArrayAttr own = kernel.getUncheckedAttr())
+    all.insert_range(own);
+  kernel.setUncheckedAttr(
+      ArrayAttr::get(kernel.getContext(), all.getArrayRef()));
+}
+
 /// Puts the kernel's ops in the order in which people write them.
 static void sortDeclarations(Block &body,
                              function_ref<int(VariableOp)> placeOf) {
@@ -232,6 +241,18 @@ static void sortDeclarations(Block &body,
       ops, [&](Operation *a, Operation *b) { return rank(a) < rank(b); });
   for (Operation *op : ops)
     op->moveBefore(&body, body.end());
+}
+
+/// Ordinary code leaves it to its callers to stay within bounds. So an access
+/// that is outside only for some arguments is checked when it runs.
+static void deferOverruns(KernelOp kernel) {
+  ThreadDiagnosticHandler quiet(kernel.getContext(), [](Diagnostic &) {});
+  if (kernel.skipsCheck("overruns") || failed(verify(kernel)))
+    return;
+  Execution execution(kernel);
+  if (failed(KernelChecker(execution).checkBounds()))
+    skipChecks(kernel,
+               Builder(kernel.getContext()).getStrArrayAttr({"overruns"}));
 }
 
 LogicalResult Converter::finish() {
@@ -274,6 +295,8 @@ LogicalResult Converter::finish() {
     auto *result = results.find(variable);
     return result == results.end() ? 0 : 1 + int(result - results.begin());
   });
+  if (!refusal && !written.empty())
+    deferOverruns(*kernel);
   return failure(refusal.has_value());
 }
 

@@ -325,6 +325,9 @@ bool isRelease(Operation *op);
 /// gets for each carried value the one that it is in the next iteration.
 bool swapsBuffers(scf::ForOp loop, SmallVectorImpl<unsigned> &sources);
 
+/// Adds `checks` to those that `kernel` leaves out.
+void skipChecks(KernelOp kernel, ArrayAttr checks);
+
 /// Makes each instruction depend on the earlier ones that it conflicts with.
 void addDependenciesAsWritten(KernelOp kernel,
                               ArrayRef<InstructionOp> instructions);

@@ -179,13 +179,8 @@ void Converter::convertInvocation(InvokeOp invoke) {
     instruction.getWithinMutable().assign(loops);
     place(instruction);
   }
-  if (ArrayAttr checks = callee->getUncheckedAttr()) {
-    SetVector<Attribute> all(llvm::from_range, checks);
-    if (ArrayAttr own = getKernel().getUncheckedAttr())
-      all.insert_range(own);
-    getKernel().setUncheckedAttr(
-        ArrayAttr::get(loc.getContext(), all.getArrayRef()));
-  }
+  if (ArrayAttr checks = callee->getUncheckedAttr())
+    skipChecks(*kernel, checks);
 
   // The operands have layouts of their own.
   auto layouts = llvm::map_to_vector<0>(

@@ -13,7 +13,7 @@
 // RUN:   | FileCheck %s --check-prefix=RACE
 // RACE: error: --tag-inames: tagging 'i0' would change the result
 
-// CHECK-LABEL: loopy.kernel @test_gemm_nest {
+// CHECK-LABEL: loopy.kernel @test_gemm_nest attributes
 // CHECK: %s0 = loopy.instruction within(%i0, %i1) {
 // CHECK: %s1 = loopy.instruction within(%i0, %i1, %i2) after(%s0) {
 func.func @test_gemm(%a: memref<?x6xf32> {test.shape = [5, 6]}, %b: memref<6x7xf32>, %c: memref<5x7xf32>,
@@ -39,7 +39,7 @@ func.func @test_gemm(%a: memref<?x6xf32> {test.shape = [5, 6]}, %b: memref<6x7xf
 }
 
 // Even and odd elements never meet, so only the last store depends on another.
-// CHECK-LABEL: loopy.kernel @test_independent_nest {
+// CHECK-LABEL: loopy.kernel @test_independent_nest attributes
 // CHECK: %s0 = loopy.instruction within(%i0) {
 // CHECK: %s1 = loopy.instruction within(%i0) {
 // CHECK: %s2 = loopy.instruction within(%i0) after(%s1) {
@@ -100,7 +100,7 @@ func.func @test_swap(%x: memref<9xf32>) {
   return
 }
 
-// CHECK-LABEL: loopy.kernel @test_carried_nest {
+// CHECK-LABEL: loopy.kernel @test_carried_nest attributes
 func.func @test_carried(%a: memref<4x5xf32>, %y: memref<4xf32>, %out: memref<2xi64>, %n: index {test.value = 9}) {
   %one = arith.constant 1.0 : f32
   affine.for %i = 0 to 4 {

@@ -1,5 +1,5 @@
 // Converted ops, plain and transformed, give what upstream's lowering gives.
-// RUN: loopy-opt %s --convert-linalg-to-loopy --verify-diagnostics -o %t.mlir
+// RUN: loopy-opt %s --convert-linalg-to-loopy=chains=false --verify-diagnostics -o %t.mlir
 // RUN: FileCheck %s --implicit-check-not=linalg. < %t.mlir
 // RUN: loopy-opt %t.mlir --lower-to-scf -o %t.plain.mlir
 // RUN: loopy-opt %t.mlir --canonicalize --cse \
@@ -9,16 +9,17 @@
 // RUN:     fetch-outer-inames=i0_outer,i0_inner,i1,i2_outer" \
 // RUN:   --split-iname="kernel=test_strided_add iname=i1 inner-length=2 outer-tag=g.0 inner-tag=unr" \
 // RUN:   --lower-to-scf -o %t.tiled.mlir
-// RUN: %python %S/Inputs/compare.py %s %t.plain.mlir %t.tiled.mlir
+// RUN: loopy-opt %s --convert-linalg-to-loopy --verify-diagnostics --auto-schedule=target=cpu --lower-to-scf -o %t.chains.mlir
+// RUN: %python %S/Inputs/compare.py %s %t.plain.mlir %t.tiled.mlir %t.chains.mlir
 
 #same = affine_map<(i, j) -> (i, j)>
 #row = affine_map<(i, j) -> (i)>
 #line = affine_map<(i) -> (i)>
 
-// CHECK-LABEL: loopy.kernel @test_matmul_matmul {
-// CHECK:   %a0 = loopy.variable in : f32[%n0, %n2]
-// CHECK:   %a1 = loopy.variable in : f32[%n2, %n1]
-// CHECK:   %a2 = loopy.variable inout : f32[%n0, %n1]
+// CHECK-LABEL: loopy.kernel @test_matmul_matmul attributes {sym_visibility = "private"}
+// CHECK:   %a0 = loopy.variable in : f32[%arg0_dim0, %arg0_dim1]
+// CHECK:   %a1 = loopy.variable in : f32[%arg0_dim1, %arg1_dim1]
+// CHECK:   %a2 = loopy.variable inout : f32[%arg0_dim0, %arg1_dim1]
 // CHECK:   loopy.instruction within(%i0, %i1)
 // CHECK:     loopy.reduce sum over(%i2)
 // CHECK: loopy.invoke @test_matmul_matmul
@@ -46,8 +47,9 @@ func.func @test_named(%a: memref<2x3x4xi8>, %b: memref<2x4x5xi8>, %c: memref<2x3
   return
 }
 
-// Nothing relates the image's size to the others.
-// CHECK-LABEL: loopy.kernel @test_windows_conv_2d_nhwc_hwcf unchecked ["bounds"]
+// The call checks that the image is large enough.
+// CHECK-LABEL: loopy.kernel @test_windows_conv_2d_nhwc_hwcf attributes
+// CHECK: loopy.assume
 func.func @test_windows(%x: memref<?x?x?x?xf32> {test.shape = [2, 9, 8, 3]},
                         %w: memref<?x?x?x?xf32> {test.shape = [3, 2, 3, 2]},
                         %y: memref<?x?x?x?xf32> {test.shape = [2, 4, 6, 2]}, %window: memref<2x2xf32>,
@@ -58,8 +60,8 @@ func.func @test_windows(%x: memref<?x?x?x?xf32> {test.shape = [2, 9, 8, 3]},
   return
 }
 
-// CHECK-LABEL: loopy.kernel @test_strided_add {
-// CHECK:   loopy.variable in : f64[3, 4] strides [%a0_stride0, 2] offset [%a0_offset]
+// CHECK-LABEL: loopy.kernel @test_strided_add
+// CHECK:   %a0 = loopy.variable in : f64[%arg0_dim0, %arg0_dim1]
 // CHECK: func.func @test_strided
 func.func @test_strided(%a: memref<?x?xf64> {test.shape = [6, 11]}, %b: memref<3x4xf64>, %c: memref<8x8xf64>,
                         %k: index {test.value = 2}) {
@@ -70,6 +72,8 @@ func.func @test_strided(%a: memref<?x?xf64> {test.shape = [6, 11]}, %b: memref<3
   return
 }
 
+// CHECK-LABEL: loopy.kernel @test_argmax_generic
+// CHECK: loopy.reduce commutative over(%i1) : f32, i64
 func.func @test_argmax(%a: memref<4x6xf32>, %best: memref<4xf32>, %where: memref<4xi64>) {
   linalg.generic {indexing_maps = [#same, #row, #row], iterator_types = ["parallel", "reduction"]}
     ins(%a : memref<4x6xf32>) outs(%best, %where : memref<4xf32>, memref<4xi64>) {

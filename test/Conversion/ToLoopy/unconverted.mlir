@@ -3,17 +3,12 @@
 // RUN: loopy-opt %s | diff - %t
 
 #line = affine_map<(i) -> (i)>
-memref.global @table : memref<4xf32>
 func.func private @log(index)
 
-func.func @structured(%t: tensor<4xf32>, %x: memref<8xf32>, %y: memref<4xf32>, %far: memref<4xf32, 3>, %v: f32,
-                      %which: i1, %z: memref<4xf32>) {
-  // expected-remark @below {{'linalg.fill' is not converted: kernels have no 'tensor<4xf32>'; bufferize first}}
-  %r = linalg.fill ins(%v : f32) outs(%t : tensor<4xf32>) -> tensor<4xf32>
-  // expected-remark @below {{kernels have no 'memref<4xf32, 3>'}}
-  linalg.fill ins(%v : f32) outs(%far : memref<4xf32, 3>)
-  // expected-remark @below {{it is no structured op}}
-  linalg.softmax dimension(0) ins(%y : memref<4xf32>) outs(%z : memref<4xf32>)
+// expected-note @below {{because of this}}
+func.func @structured(%t: tensor<4xi128>, %y: memref<4xf32>, %v: i128, %which: i1, %z: memref<4xf32>) {
+  // expected-remark @below {{'linalg.fill' is not converted: kernels have no 'tensor<4xi128>'}}
+  %r = linalg.fill ins(%v : i128) outs(%t : tensor<4xi128>) -> tensor<4xi128>
   // expected-remark @below {{kernels have no 'func.call'}}
   linalg.generic {indexing_maps = [#line], iterator_types = ["parallel"]} outs(%y : memref<4xf32>) {
   ^bb0(%old: f32):
@@ -23,20 +18,10 @@ func.func @structured(%t: tensor<4xf32>, %x: memref<8xf32>, %y: memref<4xf32>, %
     linalg.yield %old : f32
   }
 
-  %low = memref.subview %x[0] [4] [1] : memref<8xf32> to memref<4xf32, strided<[1]>>
-  // expected-note @below {{because of this}}
-  %high = memref.subview %x[1] [4] [1] : memref<8xf32> to memref<4xf32, strided<[1], offset: 1>>
-  // expected-remark @below {{a memref that it writes may overlap another one}}
-  linalg.copy ins(%low : memref<4xf32, strided<[1]>>) outs(%high : memref<4xf32, strided<[1], offset: 1>>)
   // expected-note @below {{because of this}}
   %either = arith.select %which, %y, %z : memref<4xf32>
-  // expected-remark @below {{may overlap}}
+  // expected-remark @below {{a memref that it writes may overlap another one}}
   linalg.copy ins(%y : memref<4xf32>) outs(%either : memref<4xf32>)
-  %once = memref.get_global @table : memref<4xf32>
-  // expected-note @below {{because of this}}
-  %again = memref.get_global @table : memref<4xf32>
-  // expected-remark @below {{may overlap}}
-  linalg.copy ins(%once : memref<4xf32>) outs(%again : memref<4xf32>)
   return
 }
 
@@ -59,7 +44,7 @@ func.func @nests(%x: memref<?xf32>, %y: memref<?xf32>, %n: index, %v: f32, %wide
     // expected-note @below {{because of this}}
     %w = affine.load %wide[%i] : memref<4xi128>
   }
-  // expected-remark @below {{it allocates a memref of dynamic size}}
+  // expected-remark @below {{the arguments do not bound the size of a buffer}}
   affine.for %i = 0 to 4 {
     // expected-note @below {{because of this}}
     %scratch = memref.alloca(%i) : memref<?xf32>
