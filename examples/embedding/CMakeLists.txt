@@ -15,5 +15,8 @@ endif()
 add_executable(matvec matvec.cpp)
 target_link_libraries(matvec PRIVATE LoopyMLIR::LoopyMLIR)
 
+add_executable(layer layer.cpp)
+target_link_libraries(layer PRIVATE LoopyMLIR::LoopyMLIR)
+
 add_executable(axpy axpy.c)
 target_link_libraries(axpy PRIVATE LoopyMLIR::CAPI)

@@ -146,6 +146,20 @@ static const Loop *findWholeLoop(KernelSets &sets, const Nest &nest,
              : nullptr;
 }
 
+static SmallVector<const Loop *, 2> findTerms(KernelSets &sets,
+                                              const Nest &nest, Value index) {
+  isl::PwAff rest = sets.affine(index);
+  SmallVector<const Loop *, 2> terms;
+  for (const isl::Id &id : isl::usedParameters(rest))
+    if (Value iname = KernelSets::valueOf(id); asIname(iname)) {
+      terms.push_back(nest.find(nameOf(iname)));
+      rest = rest - sets.of(iname);
+    }
+  if (!isl::toInteger(rest))
+    terms.clear();
+  return terms;
+}
+
 void Nest::addTraffic(KernelSets &sets, InstructionOp instruction) {
   SmallVector<Access> firsts;
   size_t start = traffic.size();
@@ -177,8 +191,10 @@ void Nest::addTraffic(KernelSets &sets, InstructionOp instruction) {
                           entry.contiguous);
         });
     if (known == traffic.end()) {
-      for (Value index : access.indices)
+      for (Value index : access.indices) {
+        entry.terms.push_back(findTerms(sets, *this, index));
         entry.axes.push_back(findWholeLoop(sets, *this, index));
+      }
       traffic.push_back(entry);
       firsts.push_back(access);
       known = &traffic.back();
@@ -186,7 +202,8 @@ void Nest::addTraffic(KernelSets &sets, InstructionOp instruction) {
     // Subscripts overlap if they differ from access to access, or add two
     // loops.
     const Access &first = firsts[known - traffic.begin() - start];
-    for (auto [index, other] : llvm::zip(access.indices, first.indices)) {
+    for (auto [index, other, terms] :
+         llvm::zip(access.indices, first.indices, known->terms)) {
       SmallVector<const Loop *> used;
       for (const isl::Id &id : isl::usedParameters(sets.affine(index)))
         if (const Loop *loop = find(nameOf(KernelSets::valueOf(id))))
@@ -194,6 +211,8 @@ void Nest::addTraffic(KernelSets &sets, InstructionOp instruction) {
       bool isShifted =
           isl::toInteger(sets.affine(index) - sets.affine(other)).value_or(0) !=
           0;
+      if (isl::toInteger(sets.affine(index) - sets.affine(other)) != 0)
+        terms.clear();
       for (const Loop *loop : used)
         if ((isShifted ||
              (used.size() > 1 && llvm::any_of(used,

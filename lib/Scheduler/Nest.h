@@ -60,6 +60,9 @@ struct Traffic {
   SmallVector<const Loop *> axes;
   /// The loops along which it touches an element again in a later iteration.
   SmallVector<const Loop *> overlaps;
+  /// For each axis, the loops that its subscript adds up. An axis that is more
+  /// than such a sum, or that differs from access to access, has none.
+  SmallVector<SmallVector<const Loop *, 2>> terms;
 
   bool uses(const Loop *loop) const { return llvm::is_contained(loops, loop); }
   double countElements() const;

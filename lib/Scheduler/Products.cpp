@@ -95,16 +95,29 @@ static Side fitSide(const Loop &loop, Side wanted) {
   return best;
 }
 
-/// Whether a tile of `entry` is a box that a prefetch can hold.
-static bool isBoxed(const Nest &nest, const Traffic &entry) {
-  return !entry.isChanged && !entry.isIndirect && entry.overlaps.empty() &&
-         llvm::all_of(entry.loops,
-                      [&](const Loop *loop) {
-                        return llvm::count(entry.axes, loop) == 1;
-                      }) &&
-         llvm::count_if(nest.traffic, [&](const Traffic &other) {
-           return other.array == entry.array;
-         }) == 1;
+/// If the tile of `entry` that some loops sweep is a box that a prefetch can
+/// hold, the loop along each axis of the array, or null for none.
+static std::optional<SmallVector<const Loop *>>
+findBox(const Nest &nest, const Traffic &entry,
+        function_ref<bool(const Loop *)> isSwept) {
+  if (entry.isChanged || entry.isIndirect ||
+      llvm::count_if(nest.traffic, [&](const Traffic &other) {
+        return other.array == entry.array;
+      }) != 1)
+    return std::nullopt;
+  SmallVector<const Loop *> axes;
+  for (ArrayRef<const Loop *> terms : entry.terms) {
+    auto swept = llvm::filter_to_vector(
+        terms, [&](const Loop *loop) { return loop && isSwept(loop); });
+    if (swept.size() > 1)
+      return std::nullopt;
+    axes.push_back(swept.empty() ? nullptr : swept[0]);
+  }
+  if (llvm::any_of(entry.loops, [&](const Loop *loop) {
+        return isSwept(loop) && llvm::count(axes, loop) != 1;
+      }))
+    return std::nullopt;
+  return axes;
 }
 
 namespace {
@@ -116,7 +129,8 @@ public:
   bool run(bool isStaged);
 
 private:
-  void fetch(const Traffic &entry, const Loop *side);
+  void fetch(const Traffic &entry, ArrayRef<const Loop *> box,
+             const Loop *side);
   void spreadFetch(ArrayRef<Loop> axes, int64_t vector);
   void cutSide(StringRef iname, Side side, StringRef axis);
 
@@ -187,10 +201,11 @@ void GpuProduct::spreadFetch(ArrayRef<Loop> axes, int64_t vector) {
   cutAxis(*longest, {{rows.lanes, "l.1"}});
 }
 
-void GpuProduct::fetch(const Traffic &entry, const Loop *side) {
+void GpuProduct::fetch(const Traffic &entry, ArrayRef<const Loop *> box,
+                       const Loop *side) {
   SmallVector<Loop> axes;
   Names sweep;
-  for (const Loop *loop : entry.axes)
+  for (const Loop *loop : box)
     if (auto *found = swept.find(loop); found != swept.end()) {
       axes.push_back(fixedLoop(script.freshName(entry.array + "_" + loop->name),
                                *found->second.bound));
@@ -207,7 +222,7 @@ void GpuProduct::fetch(const Traffic &entry, const Loop *side) {
                               {"temporary-name", tile},
                               {"temporary-address-space", "local"},
                               {"within", matching(nest.ids)}});
-  bool isAlongSide = entry.axes.back() == side;
+  bool isAlongSide = box.back() == side;
   // Work-items read neighbours along the side, so that is the tile's fast axis.
   if (!isAlongSide && axes.size() == 2 && !isWhole)
     tiling.run("tag-array-axes",
@@ -244,13 +259,30 @@ bool GpuProduct::run(bool isStaged) {
   llvm::append_range(outer, nest.hostLoops);
   Parts terms = tiling.cut(*product.depth, {{depth, ""}});
   sweep(product.depth, terms.inner[0], depth);
+  Names steps;
   for (const Loop &loop : nest.loops)
     if (loop.isOnGrid() && !swept.contains(&loop))
       outer.push_back(tiling.spread(loop).outer);
     else if (!swept.contains(&loop) && isWhole)
       sweep(&loop, loop.name, *loop.bound);
     else if (!swept.contains(&loop))
-      outer.push_back(loop.name);
+      steps.push_back(loop.name);
+  // As one loop, the steps through a window keep the pipeline full.
+  if (!steps.empty() && !terms.outer.empty())
+    steps.push_back(terms.outer);
+  if (std::string all = script.freshName(product.depth->name + "_step");
+      isStaged && steps.size() > 1 &&
+      llvm::all_of(
+          nest.loops,
+          [](const Loop &loop) { return !loop.isReduced || loop.bound; }) &&
+      script.run("join-inames", {{"inames", steps}, {"new-iname", all}},
+                 "One loop goes through all tiles of the sum."))
+    terms.outer = all;
+  else
+    llvm::append_range(outer,
+                       llvm::make_filter_range(steps, [&](StringRef name) {
+                         return name != terms.outer;
+                       }));
   outer.push_back(terms.outer);
   llvm::erase(outer, "");
 
@@ -265,10 +297,12 @@ bool GpuProduct::run(bool isStaged) {
         double size = double(entry->bytes);
         for (const Loop *loop : entry->loops)
           size *= swept.contains(loop) ? swept[loop].length : 1;
-        if (!isBoxed(nest, *entry) ||
-            (bytes += size) > double(script.machine.localBytes) * 0.9)
+        auto box = findBox(nest, *entry, [&](const Loop *loop) {
+          return swept.contains(loop);
+        });
+        if (!box || (bytes += size) > double(script.machine.localBytes) * 0.9)
           return false;
-        fetch(*entry, side);
+        fetch(*entry, *box, side);
       }
     if (terms.outer.empty() ||
         2 * bytes > double(script.machine.localBytes) * 0.9)
@@ -323,17 +357,20 @@ static bool mapToCores(Script &script, const Nest &nest, const Product &product,
   llvm::erase(outer, "");
   for (const Traffic *entry :
        isStaged ? product.ofColumns : SmallVector<const Traffic *>()) {
-    if (!isBoxed(nest, *entry))
+    auto box = findBox(nest, *entry, [&](const Loop *loop) {
+      return loop->isReduced || loop == product.columns;
+    });
+    if (!box)
       return false;
     Names own = sweep, levels;
-    for (const Loop *loop : entry->axes)
+    for (const Loop *loop : *box)
       if (loop && loop->isReduced)
         own.push_back(loop->name);
     std::string panel = script.freshName(entry->array + "_panel");
     Names axes;
     int64_t level = int64_t(own.size());
-    for (const Loop *loop : entry->axes)
-      if (loop && (loop->isReduced || loop == product.columns)) {
+    for (const Loop *loop : *box)
+      if (loop) {
         axes.push_back(script.freshName(entry->array + "_" + loop->name));
         levels.push_back("N" +
                          std::to_string(loop == product.columns ? 0 : --level));

@@ -6,9 +6,9 @@ import subprocess
 
 MODULE = """
 module @m%d {
-  func.func @f(%%a: memref<?x%dxf32>, %%x: memref<?xf32>, %%y: memref<?xf32>, %%t: tensor<4xf32>, %%v: f32) {
+  func.func @f(%%a: memref<?x%dxf32>, %%x: memref<?xf32>, %%y: memref<?xf32>, %%t: tensor<4xi128>, %%v: i128) {
     linalg.matvec ins(%%a, %%x : memref<?x%dxf32>, memref<?xf32>) outs(%%y : memref<?xf32>)
-    %%stays = linalg.fill ins(%%v : f32) outs(%%t : tensor<4xf32>) -> tensor<4xf32>
+    %%stays = linalg.fill ins(%%v : i128) outs(%%t : tensor<4xi128>) -> tensor<4xi128>
     return
   }
 }

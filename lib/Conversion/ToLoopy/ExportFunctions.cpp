@@ -3,6 +3,7 @@
 
 #include "LoopyDialect/Conversion/ToLoopyPasses.h"
 #include "Outline.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 namespace mlir::loopy {
@@ -83,15 +84,13 @@ static bool isLowered(func::FuncOp function) {
     return array ? array.getRank() == 1 && array.getLayout().isIdentity()
                  : !isa<ShapedType>(type);
   };
-  return function.getNumResults() == 0 &&
-         llvm::all_of(function.getArgumentTypes(), isFlat) &&
-         !function
-              .walk([](Operation *op) {
-                return WalkResult(failure(
-                    llvm::is_contained({"linalg", "tensor", "affine"},
-                                       op->getName().getDialectNamespace())));
-              })
-              .wasInterrupted();
+  bool hasLate = false, hasEarly = false;
+  function.walk([&](Operation *op) {
+    StringRef dialect = op->getName().getDialectNamespace();
+    hasLate |= dialect == "llvm" || dialect == "omp" || isa<gpu::LaunchFuncOp>(op);
+    hasEarly |= isa<scf::ForallOp>(op) || llvm::is_contained({"linalg", "tensor", "affine"}, dialect);
+  });
+  return hasLate || (!hasEarly && function.getNumResults() == 0 && llvm::all_of(function.getArgumentTypes(), isFlat));
 }
 
 LogicalResult exportFunctions(ModuleOp module) {
