@@ -183,7 +183,7 @@ void GpuProduct::spreadFetch(ArrayRef<Loop> axes, int64_t vector) {
     tiling.tag(tiling.cut(axis, parts).outer, "unr");
   };
   // Short rows are taken as one run, so that neighbours read neighbours.
-  if (*axes.back().bound % columns.lanes || columns.lanes < 16) {
+  if (*axes.back().bound % columns.lanes || (columns.lanes < 16 && isWhole)) {
     Loop run = fixedLoop(script.freshName(axes.back().name + "_run"), 1);
     Names names;
     for (const Loop &axis : axes) {
@@ -300,7 +300,9 @@ bool GpuProduct::run(bool isStaged) {
         auto box = findBox(nest, *entry, [&](const Loop *loop) {
           return swept.contains(loop);
         });
-        if (!box || (bytes += size) > double(script.machine.localBytes) * 0.9)
+        // A whole window would be one run, whose sets are slow to prove.
+        if (!box || (isWhole && !entry->overlaps.empty()) ||
+            (bytes += size) > double(script.machine.localBytes) * 0.9)
           return false;
         fetch(*entry, *box, side);
       }

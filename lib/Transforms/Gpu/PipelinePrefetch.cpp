@@ -109,9 +109,19 @@ LogicalResult Pipeline::checkSources() {
                   "a rule can be expanded first, with --expand-subst");
   SetVector<Value> sources = readVariables(fetch);
   sources.insert_range(sets.dataParameters(fetch.getWithin()));
+  // A global barrier keeps a writer's launch from meeting the fetch's.
+  auto isApart = [&](InstructionOp writer) {
+    InstructionOrder &order = sets.getOrder();
+    return llvm::any_of(
+        sets.getKernel().getOps<InstructionOp>(), [&](InstructionOp op) {
+          return op.getBarrier() && op.getBarrier().isGlobal() &&
+                 ((order.precedes(writer, op) && order.precedes(op, fetch)) ||
+                  (order.precedes(fetch, op) && order.precedes(op, writer)));
+        });
+  };
   for (InstructionOp instruction : sets.getKernel().getOps<InstructionOp>()) {
     for (Value written : writtenVariables(instruction))
-      if (sources.contains(written))
+      if (sources.contains(written) && !isApart(instruction))
         return refuse(instruction.getLoc(), "it depends on '" +
                                                 nameOf(written) +
                                                 "', which is written here");
