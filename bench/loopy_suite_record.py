@@ -21,7 +21,7 @@ from loopy.target.c.c_execution import CCompiler, CExecutor
 from loopy.target.pyopencl_execution import PyOpenCLExecutor
 
 FOLDER = Path(os.environ["LOOPY_SUITE_RECORDS"])
-FINISHED = FOLDER / "finished.txt"
+STARTED = FOLDER / "started.txt"
 UNITS: dict[str, list[Any]] = defaultdict(list)
 
 
@@ -84,13 +84,13 @@ def recording(call: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def pytest_collection_modifyitems(items: list[Any]) -> None:
-    """A run goes on where an earlier one has ended."""
-    done = set(FINISHED.read_text().splitlines()) if FINISHED.exists() else set()
+    """A run goes on after the test at which an earlier one has ended or crashed."""
+    done = set(STARTED.read_text().splitlines()) if STARTED.exists() else set()
     items[:] = [item for item in items if _name(item.nodeid) not in done]
 
 
-def pytest_runtest_logfinish(nodeid: str) -> None:
-    with FINISHED.open("a") as file:
+def pytest_runtest_logstart(nodeid: str) -> None:
+    with STARTED.open("a") as file:
         print(_name(nodeid), file=file)
 
 

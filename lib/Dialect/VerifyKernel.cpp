@@ -247,7 +247,8 @@ LogicalResult KernelOp::verifyRegions() {
   if (getUnchecked())
     for (StringRef check : getUnchecked()->getAsValueRange<StringAttr>())
       if (!llvm::is_contained(
-              {"bounds", "order", "overruns", "races", "updates"}, check))
+              {"bounds", "lengths", "order", "overruns", "races", "updates"},
+              check))
         return emitOpError("has no check called '") << check << "'";
 
   if ((*this)->hasAttr(externalMark) &&

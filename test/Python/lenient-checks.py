@@ -25,6 +25,11 @@ with raises(lm.BoundsError, "access to 'x' is out of bounds in instruction"):
 with raises(lm.CompileError, "access to 'x' is out of bounds"):
     lm.compile(WINDOW.replace("i + at", "i + n"))
 
+UNSIZED = WINDOW.replace("[n]", "[?]")
+with raises(lm.BoundsError, "access to 'x'"):
+    lm.compile(UNSIZED)(x=x[:2], m=2, at=2)
+same(lm.compile(UNSIZED.replace("overruns", "lengths"))(x=x[:2], m=2, at=2)["y"], x[2:])
+
 UPDATES = """
 kernel updates
   domain {[i]: 0 <= i < n}

@@ -257,9 +257,10 @@ static void judge(AccessOp op, Answers &answers, UnprovedAccesses &unproved) {
     return;
   for (auto [axis, index, extent] : llvm::enumerate(
            access.indices, getSubscriptLimits(variable, access.isLinear)))
-    if ((axis == 0 && variable.getUnsized()) ||
-        !(isVisiblyBelow(index, extent) ||
-          answers.staysBelow(access, axis, extent)))
+    if (axis == 0 && variable.getUnsized()
+            ? !access.instruction.getParentOp().skipsCheck("lengths")
+            : !isVisiblyBelow(index, extent) &&
+                  !answers.staysBelow(access, axis, extent))
       unproved[op].push_back(axis);
 }
 

@@ -278,8 +278,8 @@ static ParseResult parseOption(Parser &parser, KernelSyntax &kernel) {
   Names checks;
   if (parseWords(parser, checks))
     return failure();
-  static constexpr StringRef known[] = {"bounds", "order", "overruns", "races",
-                                        "updates"};
+  static constexpr StringRef known[] = {"bounds",   "lengths", "order",
+                                        "overruns", "races",   "updates"};
   for (StringRef check : checks) {
     if (!llvm::is_contained(known, check))
       return reportUnknown(parser.source, "check", check, known);

@@ -6,7 +6,7 @@ Only callees that must be specialized go through them.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import loopy as lp
@@ -68,8 +68,9 @@ class UnitSource:
     def render(self, dtypes: Mapping[str, str]) -> Text:
         return self.write(dtypes)[0]
 
-    def write(self, dtypes: Mapping[str, str], rename: str = "") -> tuple[Text, list[KernelWriter]]:
-        """Also returns the writers of the entry points. `rename` is for the only one."""
+    def write(self, dtypes: Mapping[str, str], prepare: Callable[[KernelWriter], None] = lambda writer: None
+              ) -> tuple[Text, list[KernelWriter]]:
+        """Also returns the writers of the entry points. `prepare` sees each before it writes."""
         unit = self.unit
         if any(_needs_specializing(function) for name, function in unit.callables_table.items()
                if name not in self.entrypoints):
@@ -78,7 +79,8 @@ class UnitSource:
         externals = Externals(unit, self.is_linked)
         writers = [KernelWriter(unit, name, callees, externals, dtypes) for name in self.entrypoints]
         for writer in writers:
-            writer.name, found = rename or writer.name, writer.expressions.aggregates
+            prepare(writer)
+            found = writer.expressions.aggregates
             writer.expressions.shifts = {array: offset for array, offset in stated_offsets(writer.kernel.args).items()
                                          if array in self.shifted}
             self.structures |= {(array, word, (found.length(array),)): found.dtypes[array]

@@ -11,8 +11,8 @@ import numpy as np
 #: None where a type is not known. Nothing is converted there.
 Type: TypeAlias = "np.dtype[Any] | None"
 
-BOOL, INT32, INT64, UINT32, UINT64, FLOAT32, FLOAT64, COMPLEX64, COMPLEX128 = map(
-    np.dtype, ["?", "i4", "i8", "u4", "u8", "f4", "f8", "c8", "c16"])
+BOOL, INT8, INT32, INT64, UINT32, UINT64, FLOAT32, FLOAT64, COMPLEX64, COMPLEX128 = map(
+    np.dtype, ["?", "i1", "i4", "i8", "u4", "u8", "f4", "f8", "c8", "c16"])
 
 
 class Level(IntEnum):

@@ -78,6 +78,12 @@ def _write_entry(writer: KernelWriter) -> str:
             "    abort();\n  }\n}\n")
 
 
+def _prepare(writer: KernelWriter) -> None:
+    """The caller passes no lengths."""
+    writer.name = f"body_of_{writer.name}"
+    writer.unchecked.append("lengths")
+
+
 def write_c(unit: Any) -> str:
     """For a `CTarget`, with the client's preambles."""
     _check(unit)
@@ -85,8 +91,10 @@ def write_c(unit: Any) -> str:
     source = UnitSource(unit.with_kernel(make_args_for_offsets_and_strides(unit[name])), name)
     if missing := [argument for argument, is_input in source.open_arguments.items() if is_input]:
         raise UnsupportedError(f"the type of '{missing[0]}' is not known")
-    text, (writer,) = source.write({}, f"body_of_{name}")
+    text, (writer,) = source.write({}, _prepare)
     entry = _write_entry(writer)
     body = run_cached(Command("loopy-compile", ["--emit=c"]), text, "kernel.c").read_text("utf-8")
+    # Otherwise a compiler would make its code twice.
+    body = body.replace(f"\nint {writer.name}(", f"\nstatic int {writer.name}(", 1)
     # The client's macros must not reach the kernel's names.
     return body + "\n" + writer.expressions.externals.c_code(entry)

@@ -11,14 +11,33 @@ import loopy as lp
 import pymbolic.primitives as p
 from loopy import symbolic
 from loopy.library.reduction import ReductionOpFunction
+from pymbolic.mapper.substitutor import make_subst_func
 
 from ..errors import UnsupportedError
 from . import aggregates, functions, literals
-from .arithmetic import FLOAT64, INT32, INT64, Level, Type, Written, balance, cast, is_integer, literal_type, real_part
+from .arithmetic import (
+    BOOL,
+    FLOAT64,
+    INT8,
+    INT32,
+    INT64,
+    Level,
+    Type,
+    Written,
+    balance,
+    cast,
+    is_integer,
+    literal_type,
+    real_part,
+)
 from .externals import Externals
 from .inference import Types
 from .names import check_name, fresh_name, numpy_type, string_tags
 from .operators import OperatorWriter
+
+#: The operands that are in the context of their operator, besides those of sums and products.
+_TAKE_CONTEXT = {p.Quotient: ("numerator", "denominator"), p.Power: ("base", "exponent"), p.If: ("then", "else_"),
+                 p.CommonSubexpression: ("child",), symbolic.TypeCast: ("child",)}
 
 
 def _list(operands: Iterable[Written]) -> str:
@@ -29,7 +48,7 @@ class ExpressionWriter(OperatorWriter):
     """Also collects the rules, functions and variables that the expressions use."""
 
     def __init__(self, types: Types, callees: list[str], externals: Externals) -> None:
-        super().__init__(types, externals.is_opencl)
+        super().__init__(types)
         self.kernel = kernel = types.kernel
         self.functions, self.callees, self.externals = types.functions, callees, externals
         self.taken = {*types.variables, *types.inames, *kernel.substitutions, *self.functions.table}
@@ -42,6 +61,7 @@ class ExpressionWriter(OperatorWriter):
         self.recent: set[str] = set()
         #: The variables that must have exactly their inferred type, since a call gets or gives them.
         self.addressed: set[str] = set()
+        self.counts = self._find_counts() if self.has_byte_bools else set()
         self.reduced: set[str] = set()
         #: The offsets that are added to subscripts, since they count from the first element that is passed.
         self.shifts: Mapping[str, Any] = {}
@@ -55,6 +75,17 @@ class ExpressionWriter(OperatorWriter):
             p.Variable: self._variable, p.Subscript: self._subscript, symbolic.LinearSubscript: self._linear,
             p.Lookup: self._lookup, symbolic.SubArrayRef: self._subarray, p.Call: self._call, p.Min: self._extremum,
             p.Max: self._extremum, symbolic.Reduction: self._reduction}
+
+    def _find_counts(self) -> set[str]:
+        """The temporaries that are `bool` to Python loopy, and may hold more than a truth value."""
+        flags = {name for name in self.kernel.temporary_variables if self.types.variables[name] == BOOL}
+        counts, passed = set(), set()
+        for instruction in self.kernel.instructions if flags else ():
+            if not isinstance(instruction, lp.Assignment):
+                passed |= instruction.dependency_names()
+            elif not isinstance(instruction.expression, (p.Comparison, p.LogicalAnd, p.LogicalOr, p.LogicalNot)):
+                counts.update(instruction.assignee_var_names())
+        return (counts & flags) - passed
 
     def write_index(self, node: Any) -> str:
         outer = self.is_subscript, self.part
@@ -110,7 +141,7 @@ class ExpressionWriter(OperatorWriter):
 
     def _element(self, array: Any, indices: Sequence[Any], is_linear: bool = False) -> Written:
         name = array.name
-        dtype = self.part_of(self.types.variables.get(name))
+        dtype = INT8 if name in self.counts else self.part_of(self.types.variables.get(name))
         self.recent.add(name)
         self.used.add(name)
         if name in self.shifts:
@@ -188,10 +219,13 @@ class ExpressionWriter(OperatorWriter):
         self.parameters = outer
 
     def _apply(self, use: Any, operands: Sequence[Any], context: Type) -> Written:
-        """A rule that needs other casts for other uses gets a version for each."""
+        """A rule that needs other casts for other uses gets a version for each, or is expanded."""
         rule = self.kernel.substitutions[use.name]
         inferred = [self.type_of(operand) for operand in operands]
-        arguments = [self._argument(operand, dtype, context) for operand, dtype in zip(operands, inferred, strict=True)]
+        if context is not None and any(self._needs_context(operand, context) for operand in operands):
+            actuals = dict(zip(rule.arguments, operands, strict=True))
+            return self.visit(symbolic.SubstitutionMapper(make_subst_func(actuals))(rule.expression), context)
+        arguments = [self.visit_own(operand) for operand in operands]
         actual = [argument.dtype for argument in arguments]
         key = rule.name, context, self.is_subscript, *inferred, *actual
         if key not in self.uses:
@@ -207,11 +241,29 @@ class ExpressionWriter(OperatorWriter):
         self.recent |= names
         return Written(f"{self._name(use, name)}({_list(arguments)})", Level.ATOM, dtype)
 
-    def _argument(self, node: Any, dtype: Type, context: Type) -> Written:
-        """Python loopy puts it in the contexts of the rule's body. An integer may be a subscript there."""
-        own = literal_type(dtype)
-        return self.visit(node, context if context is not None and own is not None and own != INT32
-                          and (context == INT32 or context == FLOAT64) else own)
+    def _needs_context(self, argument: Any, context: Type) -> bool:
+        """Whether its value may depend on where the rule uses it, as those of plain numbers do."""
+        is_whole = is_integer(self.type_of(argument))
+        if is_whole and context == INT32:
+            return False
+        leaves, pending = [], [argument]
+        while pending:
+            node = pending.pop()
+            fields = next((fields for kind, fields in _TAKE_CONTEXT.items() if isinstance(node, kind)), None)
+            if isinstance(node, (p.Sum, p.Product)):
+                pending += node.children
+            elif fields:
+                pending += [0] * isinstance(node, p.Quotient) + [getattr(node, field) for field in fields]
+            else:
+                leaves.append(node)
+        names = [getattr(functions.callee_of(leaf) if isinstance(leaf, p.Call) else leaf, "name", "")
+                 for leaf in leaves]
+        if not any(type(leaf) in (int, float, complex) or name in self.kernel.substitutions
+                   for leaf, name in zip(leaves, names, strict=True)):
+            return False
+        # Arithmetic on inames and sizes gives the same in every context.
+        return not is_whole or any(isinstance(leaf, (p.Subscript, p.Call)) or self.type_of(leaf) not in (INT32, INT64)
+                                   for leaf in leaves)
 
     def _reduction(self, node: Any, context: Type) -> Written:
         if not node.inames:
@@ -229,7 +281,7 @@ class ExpressionWriter(OperatorWriter):
         form = "simul_reduce" if node.allow_simultaneous or self.part is not None else "reduce"
         total = Written(f"{form}({name}, [{', '.join(node.inames)}], {operands})", Level.ATOM, dtypes[0])
         if name in ("sum", "product") and dtypes[0] is not None and dtypes[0].itemsize < 4:
-            return cast(total._replace(dtype=None), INT32 if dtypes[0].kind == "b" else dtypes[0])
+            return self.convert(total._replace(dtype=INT32 if is_integer(dtypes[0]) else None), dtypes[0])
         return total
 
     def _combiner(self, operation: Any, dtypes: Sequence[Type]) -> str:

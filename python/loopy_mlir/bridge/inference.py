@@ -17,7 +17,7 @@ from loopy.library.reduction import ReductionOpFunction
 from loopy.type_inference import TypeInferenceMapper
 
 from . import aggregates, literals
-from .arithmetic import BOOL, FLOAT32, FLOAT64, INT32, Type, is_integer
+from .arithmetic import BOOL, FLOAT32, FLOAT64, INT32, Type
 from .functions import Functions, callee_of
 from .names import numpy_type
 
@@ -105,7 +105,8 @@ class Types:
     def of_sum(self, terms: Sequence[Any]) -> Type:
         """Small integers count only among integers."""
         others = [self.of(term) for term in terms if not isinstance(term, (int, np.integer)) or abs(int(term)) >= 1024]
-        return self.of_all(terms) if len(others) < len(terms) and all(map(is_integer, others)) else combine(others)
+        are_integers = len(others) < len(terms) and all(dtype is not None and dtype.kind in "iu" for dtype in others)
+        return self.of_all(terms) if are_integers else combine(others)
 
     def of_values(self, node: Any) -> Sequence[Type]:
         """Of a right side, which may have several."""
@@ -199,8 +200,9 @@ class Types:
                 dtypes = [*self.of_values(writers[writer].expression), *[None] * len(writers[writer].assignees)]
                 for name in self.read & assigned.keys():
                     readers[name][writer] = None
-                for name, dtype in zip(writers[writer].assignee_var_names(), dtypes, strict=False):
-                    if name in assigned:
+                for target, name, dtype in zip(writers[writer].assignees, writers[writer].assignee_var_names(), dtypes,
+                                               strict=False):
+                    if name in assigned and not isinstance(target, p.Lookup):
                         assigned[name][writer] = dtype
                         update(name, combine(filter(lambda dtype: dtype is not None, assigned[name].values()))
                                if len(assigned[name]) > 1 else dtype)

@@ -16,7 +16,7 @@ from loopy.kernel.instruction import AtomicInit, AtomicUpdate, MultiAssignmentBa
 
 from ..errors import UnsupportedError
 from .aggregates import numbers_of
-from .arithmetic import INT32, Level, Type, cast
+from .arithmetic import BOOL, INT8, INT32, Level, Type, cast, is_integer
 from .expressions import ExpressionWriter
 from .externals import Externals, needs_statement
 from .functions import Functions, is_external
@@ -89,6 +89,8 @@ class KernelWriter:
         self.rows = {instruction.id: row for row, instruction in enumerate(kernel.instructions)}
         #: The scalar arguments that stand for sizes which are known only at run time.
         self.added: list[str] = []
+        #: Python loopy takes a kernel that some arguments would make overrun, and never orders two updates of a scalar.
+        self.unchecked = ["overruns", "updates"]
         self.writers = kernel.writer_map()
         self.groups = _tidy_names(group for instruction in kernel.instructions
                                   for group in instruction.groups | instruction.conflicts_with_groups)
@@ -136,10 +138,9 @@ class KernelWriter:
         if self.expressions.reduced:
             yield "option whole_domains"
         options = self.kernel.options
-        checks = {"overruns": False, "updates": False, "order": options.enforce_variable_access_ordered is True,
+        checks = {"order": options.enforce_variable_access_ordered is True,
                   "races": not options.disable_global_barriers}
-        if unchecked := [name for name, is_on in checks.items() if not is_on]:
-            yield f"option unchecked={':'.join(unchecked)}"
+        yield f"option unchecked={':'.join([*self.unchecked, *(name for name, is_on in checks.items() if not is_on)])}"
 
     def _instruction(self, instruction: Any) -> str:
         self.expressions.recent = set()
@@ -174,7 +175,9 @@ class KernelWriter:
         for target in targets:
             for place, part in writer.visit_stores(target, values if is_spread else None):
                 left.append(place.text)
-                if part:
+                if part and place.dtype == INT8 and self.types.of(target) == BOOL and not is_integer(part.dtype):
+                    right.append(cast(part, BOOL))
+                elif part:
                     right.append(cast(part, INT32) if self._is_left_open(target, place.dtype) else part)
         if not is_spread:
             writer.addressed.update(instruction.assignee_var_names())

@@ -8,13 +8,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import loopy as lp
 import numpy as np
 import pymbolic.primitives as p
 from loopy import symbolic
 
 from ..errors import UnsupportedError
 from . import aggregates, literals
-from .arithmetic import BOOL, INT32, Level, Type, Written, balance, cast, common_type, is_integer, literal_type
+from .arithmetic import BOOL, INT8, INT32, Level, Type, Written, balance, cast, common_type, is_integer, literal_type
 from .inference import Types, operands_of
 from .names import type_name
 
@@ -32,8 +33,10 @@ def _is_negation(node: Any) -> bool:
 class OperatorWriter:
     """A subclass adds the methods for names and calls."""
 
-    def __init__(self, types: Types, is_opencl: bool) -> None:
-        self.types, self.is_opencl = types, is_opencl
+    def __init__(self, types: Types) -> None:
+        self.types, self.is_opencl = types, isinstance(types.functions.target, lp.OpenCLTarget)
+        #: OpenCL has no `bool` in memory, so what Python loopy takes for one may be a count.
+        self.has_byte_bools = getattr(types.functions.target, "use_int8_for_bool", False)
         self.is_subscript = False
         #: Which part of each structure or vector is being written.
         self.part: int | None = None
@@ -61,7 +64,11 @@ class OperatorWriter:
         return self.visit(node, literal_type(self.type_of(node)))
 
     def visit_as(self, node: Any, dtype: Type) -> Written:
-        return cast(self.visit(node, literal_type(dtype)), dtype)
+        return self.convert(self.visit(node, literal_type(dtype)), dtype)
+
+    def convert(self, operand: Written, dtype: Type) -> Written:
+        is_byte = self.has_byte_bools and dtype == BOOL != operand.dtype and is_integer(operand.dtype)
+        return cast(operand, INT8 if is_byte else dtype)
 
     def type_of(self, node: Any) -> Type:
         """As Python loopy infers it, which need not be the type that its C computes in."""
@@ -126,13 +133,17 @@ class OperatorWriter:
         a, b, dtype = balance(a, b)
         return Written(f"trunc_div({a.text}, {b.text})", Level.ATOM, dtype)
 
+    def _is_never_negative(self, node: Any) -> bool:
+        if isinstance(node, (int, np.integer)):
+            return bool(node >= 0)
+        return getattr(node, "name", "") in self.types.inames or getattr(self.type_of(node), "kind", "") == "u"
+
     def _division(self, node: Any, context: Type) -> Written:
         a, b = self.visit(node.numerator, INT32), self.visit(node.denominator, INT32)
-        if b.dtype is not None and a.dtype is not None and (a.dtype.kind, b.dtype.kind) == ("i", "u"):
-            # A numerator that may be negative goes to a function of the inferred type.
-            dtype = self.type_of(node)
-            if is_integer(dtype) and not self.is_subscript:
-                a, b = cast(a, dtype), cast(b, dtype)
+        if not self.is_subscript and is_integer(dtype := self.type_of(node)) and not (
+                self._is_never_negative(node.numerator) and self._is_never_negative(node.denominator)):
+            # Python loopy then calls a function of the type that it has inferred.
+            a, b = cast(a, dtype), cast(b, dtype)
         return self._join(a, " // " if isinstance(node, p.FloorDiv) else " % ", b, Level.PRODUCT)
 
     def _shift(self, node: Any, context: Type) -> Written:
@@ -183,7 +194,7 @@ class OperatorWriter:
         return Written(f"{base.at(Level.ATOM)}**{exponent.at(Level.UNARY)}", Level.POWER, dtype)
 
     def _comparison(self, node: Any, context: Type) -> Written:
-        context = literal_type(self.part_of(self.types.of_sum([node.left, node.right, -1])))
+        context = literal_type(self.part_of(self.types.of_sum([node.left, p.Product((-1, node.right))])))
         was_subscript, self.is_subscript = self.is_subscript, False
         left, right, _ = balance(self.visit(node.left, context), self.visit(node.right, context))
         self.is_subscript = was_subscript
@@ -192,7 +203,7 @@ class OperatorWriter:
     def _converted(self, node: Any, context: Type, dtype: Type) -> Written:
         """Python loopy writes a cast only where the type that it has inferred differs."""
         operand, own = self.visit(node, context), self.type_of(node)
-        return operand if own is not None and own == dtype else cast(operand, dtype)
+        return operand if own is not None and own == dtype else self.convert(operand, dtype)
 
     def _choice(self, node: Any, context: Type) -> Written:
         dtype = None if self.is_subscript else self.type_of(node)

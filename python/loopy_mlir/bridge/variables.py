@@ -115,7 +115,9 @@ class VariableWriter:
 
     def _head(self, keyword: str, variable: Any) -> str:
         name = check_name(variable.name)
-        if variable.dtype not in (None, lp.auto):
+        if name in self.expressions.counts:
+            dtype = "int8"
+        elif variable.dtype not in (None, lp.auto):
             dtype = type_name(variable.dtype, f"'{name}'")
         elif (inferred := self.expressions.types.variables[name]) is None:
             dtype = (self.dtypes or {}).get(name, "auto") if keyword == "arg" else "auto"
