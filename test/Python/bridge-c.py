@@ -79,6 +79,23 @@ def test_snippets():
         lm.compile(lp.make_kernel(LINE, [lp.CInstruction("i", "nothing = i;")]))
 
 
+class Counter(lp.ScalarCallable):
+    def with_types(self, types, table):
+        return self.copy(name_in_target="count", arg_id_to_dtype=type(types)({-1: REAL})), table
+
+    def generate_preambles(self, target):
+        yield "1", "static double count(void) { static double calls; return calls++; }"
+
+
+def test_a_function_with_state_is_called_in_order():
+    def make(body):
+        return lp.register_callable(lp.make_kernel(LINE, body), "count", Counter("count"))
+
+    same(lm.compile(make("y[i] = count()"), "--auto-schedule")(n=300_000)["y"], np.arange(300_000.0))
+    with raises(lm.UnsupportedError, "'count' may have effects"):
+        lm.compile(make("y[i] = 1 + count()"))
+
+
 class Backwards(AsGiven):
     def with_types(self, types, table):
         return super().with_types(type(types)({**types, -1: types[0]}), table)

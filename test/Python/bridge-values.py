@@ -43,6 +43,7 @@ def test_truth_values_can_be_counted_in_opencl():
 def test_the_last_of_equal_extremes_wins():
     unit = make(LINE, "least, y = argmin(i, a[i], w[i])")
     same(lm.compile(unit)(a=np.float64([3, 1, 1, 2]), w=np.float64([1.5, 2.5, 3.5, 4.5]))["y"], 3.5)
+    same(lm.compile(make(LINE, "y[0], y[1] = argmax(i, a[i], i)"))(a=np.int64([2**40, 1]))["y"], [2**40, 0])
 
 
 def test_offsets_count_from_what_is_passed():

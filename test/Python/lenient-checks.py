@@ -28,7 +28,7 @@ with raises(lm.CompileError, "access to 'x' is out of bounds"):
 UNSIZED = WINDOW.replace("[n]", "[?]")
 with raises(lm.BoundsError, "access to 'x'"):
     lm.compile(UNSIZED)(x=x[:2], m=2, at=2)
-same(lm.compile(UNSIZED.replace("overruns", "lengths"))(x=x[:2], m=2, at=2)["y"], x[2:])
+same(lm.compile(UNSIZED.replace("overruns", "overruns:lengths"))(x=x[:2], m=2, at=2)["y"], x[2:])
 
 UPDATES = """
 kernel updates

@@ -13,7 +13,7 @@ from ..cache import run_cached
 from ..commands import Command
 from ..errors import UnsupportedError
 from . import UnitSource
-from .externals import Glue
+from .glue import Glue
 from .kernels import KernelWriter
 
 

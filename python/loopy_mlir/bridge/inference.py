@@ -200,12 +200,12 @@ class Types:
                 dtypes = [*self.of_values(writers[writer].expression), *[None] * len(writers[writer].assignees)]
                 for name in self.read & assigned.keys():
                     readers[name][writer] = None
-                for target, name, dtype in zip(writers[writer].assignees, writers[writer].assignee_var_names(), dtypes,
-                                               strict=False):
-                    if name in assigned and not isinstance(target, p.Lookup):
-                        assigned[name][writer] = dtype
-                        update(name, combine(filter(lambda dtype: dtype is not None, assigned[name].values()))
-                               if len(assigned[name]) > 1 else dtype)
+                targets = zip(writers[writer].assignees, writers[writer].assignee_var_names(), dtypes, strict=False)
+                # Of two elements of one array, the first decides.
+                for name, dtype in {name: dtype for target, name, dtype in reversed(list(targets))
+                                    if name in assigned and not isinstance(target, p.Lookup)}.items():
+                    assigned[name][writer] = dtype
+                    update(name, combine(dtype for dtype in assigned[name].values() if dtype is not None))
             if not pending:
                 # The importer infers what depends on an open type.
                 for name in [name for name, found in assigned.items() if combine(found.values()) is None]:

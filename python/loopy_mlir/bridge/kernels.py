@@ -164,8 +164,7 @@ class KernelWriter:
     def _assignment(self, instruction: Any) -> str:
         writer, (targets, value) = self.expressions, self._sides(instruction)
         function = writer.functions.find(value) if isinstance(value, p.Call) else None
-        if isinstance(instruction, lp.CallInstruction) and is_external(function) and needs_statement(
-                function, targets, value.parameters):
+        if is_external(function) and needs_statement(writer, function, instruction):
             return writer.externals.call_statement(writer, instruction)
         dtypes = [self.types.of(target) for target in targets]
         values = writer.visit_values(value, dtypes)
