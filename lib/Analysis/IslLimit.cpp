@@ -33,9 +33,16 @@ LogicalResult withinIslLimit(KernelOp kernel,
   // The work may erase the kernel.
   Location loc = kernel.getLoc();
   StringAttr name = kernel.getSymNameAttr();
+  // A whole model is as many kernels as it has launches.
+  uint64_t barriers =
+      llvm::count_if(kernel.getOps<InstructionOp>(), [](InstructionOp op) {
+        return op.getBarrier() && op.getBarrier().isGlobal();
+      });
+  uint64_t steps =
+      llvm::SaturatingMultiply(getIslStepLimit(), 1 + barriers / 8);
   {
     llvm::SaveAndRestore running(isRunning, true);
-    isl::TotalBudget total(getIslStepLimit());
+    isl::TotalBudget total(steps);
     // What a pass makes of unanswered questions would only mislead.
     ThreadDiagnosticHandler filter(
         loc.getContext(), [](Diagnostic &) { return success(isSpent()); });
@@ -44,8 +51,8 @@ LogicalResult withinIslLimit(KernelOp kernel,
       return result;
   }
   InFlightDiagnostic error = emitError(loc);
-  error << "isl has taken more than " << getIslStepLimit()
-        << " steps on the sets of '" << name.getValue() << "'";
+  error << "isl has taken more than " << steps << " steps on the sets of '"
+        << name.getValue() << "'";
   error.attachNote() << "simplify its domains, subscripts and conditions, or "
                         "raise --isl-seconds";
   return error;

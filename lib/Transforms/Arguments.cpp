@@ -4,6 +4,7 @@
 #include "LoopyDialect/Analysis/Match.h"
 #include "LoopyDialect/Transforms/KernelPass.h"
 #include "LoopyDialect/Transforms/Transformation.h"
+#include <deque>
 
 namespace mlir::loopy {
 
@@ -229,16 +230,29 @@ Arguments::ownItems(StringRef flag,
   });
 }
 
+/// Keeps the changes of all `kernels`, or of none.
+static LogicalResult applyToEach(const Transformation &transformation,
+                                 ArrayRef<KernelOp> kernels,
+                                 Arguments &arguments) {
+  std::deque<Transaction> edits;
+  bool isDone = llvm::all_of(kernels, [&](KernelOp kernel) {
+    arguments.bind(kernel);
+    Transaction &edit = edits.emplace_back(kernel);
+    auto steps = [&] {
+      return withinIslLimit(
+          kernel, [&] { return transformation.apply(edit, arguments); });
+    };
+    return succeeded(arguments.truth("restate") ? edit.restate(steps)
+                                                : steps());
+  });
+  for (; !edits.empty(); edits.pop_back())
+    isDone = isDone && succeeded(edits.back().commit());
+  return success(isDone);
+}
+
 LogicalResult Transformation::applyTo(KernelOp kernel,
                                       Arguments &arguments) const {
-  arguments.bind(kernel);
-  Transaction edit(kernel);
-  auto steps = [&] {
-    return withinIslLimit(kernel, [&] { return apply(edit, arguments); });
-  };
-  if (failed(arguments.truth("restate") ? edit.restate(steps) : steps()))
-    return failure();
-  return edit.commit();
+  return applyToEach(*this, kernel, arguments);
 }
 
 LogicalResult Transformation::applyTo(ModuleOp module,
@@ -254,9 +268,7 @@ LogicalResult Transformation::applyToKernels(ModuleOp module,
         arguments.bind(kernel);
         return !isFor || isFor(arguments);
       });
-  return success(succeeded(kernels) && llvm::all_of(*kernels, [&](KernelOp op) {
-                   return succeeded(applyTo(op, arguments));
-                 }));
+  return failed(kernels) ? failure() : applyToEach(*this, *kernels, arguments);
 }
 
 } // namespace mlir::loopy

@@ -93,7 +93,7 @@ struct Transformation {
   /// Takes the place of `applyToKernels`.
   LogicalResult (*applyToModule)(ModuleOp, Arguments &) = nullptr;
 
-  /// Each is one transaction for each kernel.
+  /// One that fails has changed no kernel.
   LogicalResult applyTo(KernelOp kernel, Arguments &arguments) const;
   LogicalResult applyTo(ModuleOp module, Arguments &arguments) const;
   LogicalResult applyToKernels(ModuleOp module, Arguments &arguments) const;

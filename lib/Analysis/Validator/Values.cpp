@@ -187,7 +187,7 @@ Execution::Keys Execution::findKeys(Value value, InstructionOp user,
     if (op->hasTrait<OpTrait::ConstantLike>() ||
         llvm::is_contained(ignored, op))
       continue;
-    if (isa<CollectiveOpInterface>(op))
+    if (isa<CollectiveOpInterface, ApplyOp>(op))
       return std::nullopt;
     if (isl::PwAff function = sets.affine(part)) {
       if (llvm::any_of(isl::usedParameters(function), [](const isl::Id &id) {

@@ -88,6 +88,31 @@ static Operation *findPrincipal(ArrayRef<Operation *> ops) {
   return best;
 }
 
+/// Each step of a schedule copies its kernel, so a long chain is cut. That is
+/// done before a product, which never fuses with the work before it.
+static ArrayRef<Operation *> limitLength(ArrayRef<Operation *> span) {
+  constexpr unsigned maxProducts = 4;
+  unsigned count = 0;
+  size_t previous = 0;
+  for (auto [position, op] : llvm::enumerate(span)) {
+    auto product = dyn_cast<linalg::LinalgOp>(op);
+    if (!product || product.getNumDpsInputs() < 2 ||
+        product.getNumReductionLoops() == 0 ||
+        !product.hasPureTensorSemantics())
+      continue;
+    if (++count > maxProducts) {
+      // What starts its sums goes with it.
+      size_t start =
+          llvm::find(span, product.getDpsInits()[0].getDefiningOp()) -
+          span.begin();
+      return span.take_front(previous < start && start < position ? start
+                                                                  : position);
+    }
+    previous = position;
+  }
+  return span;
+}
+
 /// The ops from the first work in `span` to the last and its views, but for
 /// those that the host can do beforehand or afterwards.
 SmallVector<Operation *> ChainFinder::takeChain(ArrayRef<Operation *> span) {
@@ -120,6 +145,10 @@ SmallVector<Operation *> ChainFinder::takeChain(ArrayRef<Operation *> span) {
 }
 
 void ChainFinder::convertSpan(ArrayRef<Operation *> span) {
+  for (ArrayRef<Operation *> part;
+       (part = limitLength(span)).size() < span.size();
+       span = span.drop_front(part.size()))
+    convertSpan(part);
   SmallVector<Operation *> chain = takeChain(span);
   if (chain.empty())
     return;
@@ -170,11 +199,25 @@ void ChainFinder::convertAlone(Operation *op) {
     reportRefusal(op, *refusal);
 }
 
+/// Gives each use of a filled tensor its own, so that no kernel stores one for
+/// another.
+static void unshareFills(Block &block) {
+  for (auto fill : llvm::to_vector(block.getOps<linalg::FillOp>())) {
+    if (fill->getNumResults() == 0 || fill->hasOneUse() || fill->use_empty() || fill->isUsedOutsideOfBlock(&block))
+      continue;
+    for (OpOperand &use : llvm::make_early_inc_range(fill->getUses()))
+      use.set(OpBuilder(use.getOwner()).clone(*fill)->getResult(0));
+    fill.erase();
+  }
+}
+
 void ChainFinder::convertRegions(Operation *parent) {
   if (isBeyondReach(parent) || isOfLinalg(parent))
     return;
   for (Region &region : parent->getRegions())
     for (Block &block : region) {
+      if (how.formsChains && !how.filter)
+        unshareFills(block);
       SmallVector<Operation *> span;
       for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
         if (how.formsChains && !examine(op).hasOther &&
@@ -214,11 +257,11 @@ struct ConvertLinalgToLoopyPass
                return matchesGlob(glob, name);
              });
     };
-    auto isChosen = [&](Operation *op) {
+    std::function<bool(Operation *)> isChosen = [&](Operation *op) {
       return matches(ops, op->getName().getStringRef()) &&
              matches(functions, op->getParentOfType<func::FuncOp>().getName());
     };
-    convertLinalgToLoopy(getOperation(), {chains, isChosen});
+    convertLinalgToLoopy(getOperation(), {chains, ops.empty() && functions.empty() ? nullptr : isChosen});
   }
 };
 } // namespace

@@ -52,16 +52,23 @@ static bool isInvariant(Value factor, ReduceOp reduce) {
   return isFixed;
 }
 
+static bool canFactor(KernelSets &sets, ReduceOp reduce) {
+  if (reduce.getKind() != ReductionKind::Sum)
+    return false;
+  SmallVector<Value> factors = factorsOf(reduce.getTerms()[0]);
+  size_t count =
+      llvm::count_if(factors, [&](Value v) { return isInvariant(v, reduce); });
+  return count != 0 && count != factors.size() && isNeverEmpty(sets, reduce);
+}
+
 /// Gives whether `reduce` had such a factor.
 static bool factor(KernelSets &sets, ReduceOp reduce) {
-  if (reduce.getKind() != ReductionKind::Sum)
+  if (!canFactor(sets, reduce))
     return false;
   Operation *yield = &reduce.getBody()->back();
   SmallVector<Value> inside, outside;
   for (Value factor : factorsOf(yield->getOperand(0)))
     (isInvariant(factor, reduce) ? outside : inside).push_back(factor);
-  if (outside.empty() || inside.empty() || !isNeverEmpty(sets, reduce))
-    return false;
   Location loc = reduce.getLoc();
   Value sum = reduce.getResult(0);
   OpBuilder builder(yield);
@@ -105,6 +112,13 @@ const Transformation FactorReductionsTransformation = {
       return arguments ? LogicalResult(factorReductions(edit, within))
                        : failure();
     },
-    [](Arguments &arguments) { return arguments.hasMatch("within"); }};
+    [](Arguments &arguments) {
+      KernelSets sets(arguments.getKernel());
+      auto find = [&](ReduceOp reduce) {
+        return WalkResult(failure(canFactor(sets, reduce)));
+      };
+      return arguments.hasMatch("within") &&
+             arguments.getKernel().walk(find).wasInterrupted();
+    }};
 
 } // namespace mlir::loopy
