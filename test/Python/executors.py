@@ -4,8 +4,10 @@
 # RUN: %{peer} -W ignore %s
 # RUN: %{peer} -W ignore %s --as-accelerator
 
+import os
 import sys
 import warnings
+from pathlib import Path
 
 import loopy as lp
 import loopy_mlir as lm
@@ -15,6 +17,7 @@ import pyopencl.array as cla
 import pyopencl.tools
 from checks import raises, run_tests, same
 from loopy.version import LOOPY_USE_LANGUAGE_VERSION_2018_2  # noqa: F401
+from loopy_mlir.switch import programs
 
 context = cl.create_some_context(interactive=False)
 queue = cl.CommandQueue(context)
@@ -151,6 +154,33 @@ def test_fallback():
     run = lp.set_options(kernel("out[i] = 2*a[i]", name="traced"), trace_assignments=True).executor(context)
     same(falls_back("trace_assignments", lambda: run(queue, a=x[:1]))[1][0], 2 * x[:1])
     assert lm.fallbacks()[-1].kernel == "traced"
+
+
+def test_calls_that_fall_back():
+    even = kernel("out[i] = 2*a[i]", assumptions="n mod 2 = 0").executor(context)
+    same(falls_back("assum", lambda: even(queue, a=x[:3]))[1][0], 2 * x[:3])
+    same(even(queue, a=x)[1][0], 2 * x)
+    gate, a = cl.UserEvent(context), cla.to_device(queue, x)
+    _, (out,) = twice(queue, a=a, wait_for=[gate])
+    gate.set_status(cl.command_execution_status.COMPLETE)
+    same(out.get(), 2 * x)
+
+
+def test_warm_start():
+    def run(factor, dtype):
+        same(kernel(f"out[i] = {factor}*a[i]")(queue, a=x.astype(dtype))[1][0], factor * x.astype(dtype))
+
+    compiled, compile_ = [], programs.compile
+    programs.compile = lambda *arguments, **more: compiled.append(0) or compile_(*arguments, **more)
+    with lp.CacheMode(True):
+        for factor, dtype, count in (3, "f8", 1), (3, "f8", 1), (3, "f4", 2), (5, "f8", 3), (3, "f4", 3):
+            run(factor, dtype)
+            assert len(compiled) == count
+        for library in Path(os.environ["LOOPY_MLIR_CACHE"]).glob("*/kernel.so"):
+            library.unlink()
+        run(3, "f8")
+    programs.compile = compile_
+    assert len(compiled) == 4
 
 
 def test_uninstall():

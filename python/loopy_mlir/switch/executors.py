@@ -11,7 +11,7 @@ from loopy.target.c.c_execution import CExecutor
 from loopy.target.execution import ExecutorBase
 from loopy.target.pyopencl_execution import PyOpenCLExecutor
 
-from ..errors import CompileError
+from ..errors import CompileError, LoopyError
 from . import note_fallback
 from .launches import Launcher
 from .places import DeclinedError, Host, Place
@@ -52,6 +52,11 @@ class _Switched(ExecutorBase):
             if _PROVED.search(str(error)):
                 raise FaultyKernelError(str(error)) from None
             return str(error)
+        except (LoopyError, OSError, Warning):
+            raise
+        except Exception as error:
+            # Python loopy may have changed, or the client may have extended it in a way that the bridge does not know.
+            return f"the bridge failed with {error!r}"
 
     def _fall_back(self, arguments: dict[str, Any], reason: Exception) -> None:
         """Python loopy compiles first: a kernel that it refuses too gets its error, and no warning."""
