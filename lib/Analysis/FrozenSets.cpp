@@ -10,7 +10,10 @@ FrozenSets::FrozenSets(KernelSets &sets)
     : sets(sets), outer(std::exchange(innermost, this)) {}
 
 FrozenSets::~FrozenSets() {
-  innermost = outer;
+  FrozenSets **link = &innermost;
+  while (*link != this)
+    link = &(*link)->outer;
+  *link = outer;
   sets.forgetExpressions();
 }
 

@@ -7,8 +7,8 @@
 
 namespace mlir::loopy {
 
-/// A promise that no instruction or domain changes while it lives. It belongs
-/// on the stack.
+/// A promise that no instruction or domain changes while it lives. Like the
+/// sets, it belongs to one thread.
 class FrozenSets {
 public:
   explicit FrozenSets(KernelSets &sets);

@@ -3,6 +3,7 @@
 #include "Footprints.h"
 #include "LoopyDialect/Polyhedral/Budgets.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include <set>
 
 namespace mlir::loopy {
 
@@ -39,11 +40,17 @@ static SmallVector<size_t> findConstantAxes(ArrayRef<Access> accesses) {
 }
 
 /// Groups accesses by their subscripts on the axes where all are constant. No
-/// two groups share an element.
+/// two groups share an element. Plain repetitions are left out.
 static std::map<SmallVector<int64_t>, SmallVector<Access>>
 groupByConstants(ArrayRef<Access> accesses, ArrayRef<size_t> constantAxes) {
   std::map<SmallVector<int64_t>, SmallVector<Access>> groups;
+  std::set<SmallVector<const void *>> seen;
   for (const Access &access : accesses) {
+    SmallVector<const void *> spelling = {access.op->getBlock()};
+    for (Value index : access.indices)
+      spelling.push_back(index.getAsOpaquePointer());
+    if (isa<LoadOp, StoreOp>(access.op) && !seen.insert(spelling).second)
+      continue;
     SmallVector<int64_t> key;
     for (size_t axis : constantAxes)
       key.push_back(*getConstantIntValue(access.indices[axis]));

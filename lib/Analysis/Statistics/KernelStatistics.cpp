@@ -28,9 +28,12 @@ struct StatisticsAnalysis::State {
 
   KernelOp kernel;
   KernelSets sets;
+  FrozenSets frozen{sets};
   PointCounter points{sets};
   Executions executions;
   AccessStrides strides{points};
+  /// A launch often has all the accesses to a variable that its kernel has.
+  std::map<std::vector<const void *>, Count> knownElements;
 };
 
 StatisticsAnalysis::StatisticsAnalysis(KernelOp kernel, const Bindings &typical)
@@ -89,7 +92,6 @@ Count getFlops(const CountTable &operations) {
 }
 
 Count StatisticsAnalysis::countFlops() {
-  FrozenSets frozen(state->sets);
   Count flops;
   for (InstructionOp op : state->kernel.getOps<InstructionOp>()) {
     int64_t each = 0;
@@ -152,7 +154,6 @@ StatisticsAnalysis::State::describeAccess(const Access &access,
 }
 
 CountTable StatisticsAnalysis::countAccesses(const StatisticsOptions &options) {
-  FrozenSets frozen(state->sets);
   CountTable table;
   for (InstructionOp op : getCountedInstructions(state->kernel, options))
     for (Access &access : collectAccesses(op, state->sets))
@@ -198,17 +199,26 @@ CountTable StatisticsAnalysis::countSynchronization() {
 CountTable StatisticsAnalysis::State::countFootprints(
     const StatisticsOptions &options, function_ref<bool(VariableOp)> isWanted,
     ValueRange apart) {
-  FrozenSets frozen(sets);
   llvm::MapVector<std::pair<VariableOp, unsigned>, SmallVector<Access>> groups;
   for (InstructionOp op : getCountedInstructions(kernel, options))
     for (const Access &access : collectAccesses(op, sets))
       if (isWanted(access.variable))
         groups[{access.variable, access.isWrite}].push_back(access);
   CountTable table;
-  for (const auto &[key, accesses] : groups)
-    table.add(describeElements(
-        key.first, key.second ? "write" : "read",
-        countDistinctElements(accesses, points, executions, apart)));
+  for (const auto &[key, accesses] : groups) {
+    std::vector<const void *> question = {key.first.getAsOpaquePointer(),
+                                          key.second ? this : nullptr};
+    for (const Access &access : accesses)
+      question.push_back(access.op);
+    for (Value iname : apart)
+      question.push_back(iname.getAsOpaquePointer());
+    auto [entry, isNew] = knownElements.try_emplace(std::move(question));
+    if (isNew)
+      entry->second =
+          countDistinctElements(accesses, points, executions, apart);
+    table.add(describeElements(key.first, key.second ? "write" : "read",
+                               entry->second));
+  }
   return table;
 }
 
