@@ -45,11 +45,13 @@ class Command:
     environment: Mapping[str, str] = field(default_factory=os.environ.copy)
 
     def find(self) -> Path:
-        """Looks in `LOOPY_MLIR_BIN` alone if that is set, and else on the PATH and in the checkout's build."""
+        """Looks in `LOOPY_MLIR_BIN` alone if that is set, and else in the wheel, the PATH and the checkout's build."""
         chosen = self.environment.get("LOOPY_MLIR_BIN")
-        checkout = Path(__file__).resolve().parents[2] / "build" / "bin"
+        package = Path(__file__).resolve().parent
         found = (shutil.which(self.name, path=self.resolve(chosen)) if chosen else
-                 shutil.which(self.name, path=self.environment.get("PATH")) or shutil.which(self.name, path=checkout))
+                 shutil.which(self.name, path=package / "bin") or
+                 shutil.which(self.name, path=self.environment.get("PATH")) or
+                 shutil.which(self.name, path=package.parents[1] / "build" / "bin"))
         if not found:
             raise LoopyError(f"cannot find the command '{self.name}' {f'in {chosen}' if chosen else 'on the PATH'}; "
                              "install Loopy MLIR, or set LOOPY_MLIR_BIN to the folder of its commands")
