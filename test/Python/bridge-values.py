@@ -58,6 +58,15 @@ def test_offsets_count_from_what_is_passed():
         kernel(a=ten, start=9, b=ten.reshape(2, 5))
 
 
+def test_sizes_of_other_types():
+    unit = make("{[i]: 0 <= i < 2}", "y[i] = a[i] + b[i]\n some = any(i, 256*b[i])",
+                [lp.GlobalArg("a", np.int32, "n*m", offset="k"), lp.GlobalArg("b", np.int32, "k"),
+                 lp.ValueArg("n", np.uint32), lp.ValueArg("m, k", np.int32), ...])
+    results = lm.compile(lp.duplicate_inames(unit, "i", "writes:y"))(a=ten, b=ten[:3], n=2, m=5)
+    same(results["y"], [23, 25], np.int32)
+    same(results["some"], 1, np.int32)
+
+
 def test_bounds_are_checked_whatever_the_options_say():
     unit = make("{[i]: 0 <= i < m}", "y[i + at] = i", [lp.GlobalArg("y", np.int32, shape="n"), ...])
     kernel = lm.compile(lp.set_options(unit, enforce_array_accesses_within_bounds="no_check"), dtypes={"at": "int32"})

@@ -11,6 +11,7 @@ import loopy as lp
 import numpy as np
 import pymbolic
 from loopy.kernel.array import SeparateArrayArrayDimTag
+from loopy.symbolic import get_dependencies
 from loopy.types import OpaqueType
 
 from ..errors import ArgumentError
@@ -51,6 +52,9 @@ class UnitKernel(Kernel):
         self._arguments = {argument.name: argument for name in source.entrypoints
                            for argument in source.unit[name].args}
         self._offsets = stated_offsets(self._arguments.values())
+        self._extents = {name for argument in self._arguments.values() if self._offsets
+                         and isinstance(getattr(argument, "shape", None), tuple)
+                         for extent in argument.shape if extent is not None for name in get_dependencies(extent)}
         self._separate = {name: rank for name, argument in self._arguments.items() if (rank := sum(
             isinstance(axis, SeparateArrayArrayDimTag) for axis in getattr(argument, "dim_tags", None) or ()))}
         self._opaque = [name for name, argument in self._arguments.items()
@@ -92,10 +96,10 @@ class UnitKernel(Kernel):
         return {scalar: part.of(value) for scalar, part in aggregates.name_parts(kernel, name, dtype).items()}
 
     def _is_shifted(self, values: Mapping[str, Any], offset: Any) -> bool:
-        try:
-            return bool(pymbolic.evaluate(offset, values) != 0)
-        except pymbolic.mapper.evaluator.UnknownVariableError:
-            return False
+        """A name that is not passed is 0, unless it follows from a shape."""
+        names = get_dependencies(offset)
+        return not self._extents.isdisjoint(names - values.keys()) or bool(
+            pymbolic.evaluate(offset, {name: values.get(name, 0) for name in names}) != 0)
 
     def _choose_source(self, values: Mapping[str, Any]) -> tuple[UnitSource, Kernel]:
         structures = {name: dtype for name in self._source.open_arguments

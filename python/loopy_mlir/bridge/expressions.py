@@ -61,6 +61,7 @@ class ExpressionWriter(OperatorWriter):
         self.recent: set[str] = set()
         #: The variables that must have exactly their inferred type, since a call gets or gives them.
         self.addressed: set[str] = set()
+        self.is_size = False
         self.counts = self._find_counts() if self.has_byte_bools else set()
         self.reduced: set[str] = set()
         #: The offsets that are added to subscripts, since they count from the first element that is passed.
@@ -69,6 +70,7 @@ class ExpressionWriter(OperatorWriter):
         self.words: list[Written] = []
         #: The types that the parameters of the rule being written have in C.
         self.parameters: Mapping[str, Type] = {}
+        self.scalars: dict[str, Written] = {}
         self.uses: dict[tuple[Any, ...], tuple[str, Type, set[str]]] = {}
         self.versions: dict[str, dict[str, str]] = {}
         self.methods |= {
@@ -92,6 +94,13 @@ class ExpressionWriter(OperatorWriter):
         self.is_subscript, self.part = True, None
         text = self.visit(p.Variable(node) if isinstance(node, str) else node, INT32).text
         self.is_subscript, self.part = outer
+        return text
+
+    def write_size(self, node: Any) -> str:
+        """An extent, a stride or an offset, in which there are no casts."""
+        self.is_size = True
+        text = self.write_index(node)
+        self.is_size = False
         return text
 
     def visit_parts(self, node: Any, dtype: Type) -> list[Written]:
@@ -126,7 +135,10 @@ class ExpressionWriter(OperatorWriter):
         if name in self.parameters:
             return Written(name, Level.ATOM, self.parameters[name])
         if name in self.types.variables:
-            return self._element(node, ())
+            if self.is_subscript or self.part is not None or type(node) is not p.Variable:
+                return self._element(node, ())
+            self.recent.add(name)
+            return self.scalars.get(name) or self.scalars.setdefault(name, self._element(node, ()))
         if name in self.types.inames:
             dtype = self.types.index_type
             return Written(name, Level.ATOM, INT32) if self.is_subscript else cast(
@@ -165,7 +177,8 @@ class ExpressionWriter(OperatorWriter):
             return aggregates.join_words(dtype, self.words)
         if name in self.aggregates.names:
             name = self.aggregates.names[name][self.part or 0]
-        elif self.is_subscript and dtype is not None and dtype.kind == "u" and name in self.kernel.all_params():
+        elif self.is_size or (self.is_subscript and getattr(dtype, "kind", "") == "u"
+                              and name in self.kernel.all_params()):
             dtype = INT64
         return access(name, indices, dtype)
 
@@ -270,16 +283,18 @@ class ExpressionWriter(OperatorWriter):
             return self.visit(node.expr, context)
         self.reduced.update(node.inames)
         dtypes = [self.part_of(dtype) for dtype in self.types.of_values(node)]
+        name, is_typed = functions.reduction_name(node.operation), all(dtype is not None for dtype in dtypes)
         if isinstance(node.expr, tuple) or len(dtypes) == 1:
             terms = node.expr if isinstance(node.expr, tuple) else [node.expr]
-            operands = _list(self.visit_as(term, dtype) for term, dtype in zip(terms, dtypes, strict=True))
+            operands = _list(self.visit_own(term) if name in ("any", "all") else self.visit_as(term, dtype)
+                             for term, dtype in zip(terms, dtypes, strict=True))
         else:
             operands = _list(self.visit_values(node.expr, dtypes))
-        name, is_typed = functions.reduction_name(node.operation), all(dtype is not None for dtype in dtypes)
         if not name or (name.startswith("arg") and is_typed):
             name = self._combiner(node.operation, dtypes)
         form = "simul_reduce" if node.allow_simultaneous or self.part is not None else "reduce"
-        total = Written(f"{form}({name}, [{', '.join(node.inames)}], {operands})", Level.ATOM, dtypes[0])
+        total = Written(f"{form}({name}, [{', '.join(node.inames)}], {operands})", Level.ATOM,
+                        BOOL if name in ("any", "all") else dtypes[0])
         if name in ("sum", "product") and dtypes[0] is not None and dtypes[0].itemsize < 4:
             return self.convert(total._replace(dtype=INT32 if is_integer(dtypes[0]) else None), dtypes[0])
         return total

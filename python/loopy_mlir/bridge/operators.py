@@ -40,6 +40,7 @@ class OperatorWriter:
         self.is_subscript = False
         #: Which part of each structure or vector is being written.
         self.part: int | None = None
+        self.integers: dict[tuple[int, Type], Written] = {}
         self.methods: dict[type, Callable[[Any, Type], Written]] = {
             p.Sum: self._sum, p.Product: lambda node, context: self._product(operands_of(node), context),
             p.Quotient: self._quotient, p.FloorDiv: self._division, p.Remainder: self._division,
@@ -84,10 +85,15 @@ class OperatorWriter:
     def _number(self, value: Any, context: Type) -> Written:
         if self.is_subscript and isinstance(value, (int, np.integer)) and is_integer(context):
             return Written(str(int(value)), Level.ATOM if value >= 0 else Level.UNARY, INT32)
-        return literals.write_number(value, context)
+        if type(value) is not int:
+            return literals.write_number(value, context)
+        if (value, context) not in self.integers:
+            self.integers[value, context] = literals.write_number(value, context)
+        return self.integers[value, context]
 
     def _join(self, a: Written, symbol: str, b: Written, level: Level) -> Written:
-        a, b, dtype = balance(a, b, self.is_subscript)
+        if (dtype := a.dtype) is not b.dtype or dtype is None or dtype.kind != "f":
+            a, b, dtype = balance(a, b, self.is_subscript)
         return Written(a.at(level) + symbol + b.at(level + 1), level, dtype)
 
     def _promoted(self, operand: Written, beside: Type = INT32) -> Written:

@@ -169,14 +169,14 @@ class VariableWriter:
         if shape is not lp.auto:
             order = self._order(array, shape) if owns_layout and array.dim_tags else []
             may_omit_first = not order or order[0].startswith("strides")
-            extents = [self.expressions.write_index(extent) if extent is not None
+            extents = [self.expressions.write_size(extent) if extent is not None
                        else "?" if axis == 0 and may_omit_first else self._run_time(array, f"shape{axis}")
                        for axis, extent in enumerate(shape)]
             brackets, attributes = f"[{', '.join(extents)}]", attributes + order
         if owns_layout and array.offset is lp.auto and not isinstance(array, lp.TemporaryVariable):
             attributes.append(f"offset={self._run_time(array, 'offset')}")
         elif owns_layout and array.offset not in (0, None, lp.auto):
-            attributes.append(f"offset={self.expressions.write_index(array.offset)}")
+            attributes.append(f"offset={self.expressions.write_size(array.offset)}")
         if array.dim_names and all(name and is_name(name) for name in array.dim_names):
             attributes.append(f"axis_names={':'.join(array.dim_names)}")
         if isinstance(array.dtype, AtomicType) or array.for_atomic:
@@ -185,7 +185,7 @@ class VariableWriter:
 
     def _strides(self, array: Any, strides: Sequence[Any]) -> str:
         return "strides=" + ":".join(self._run_time(array, f"stride{axis}") if stride is lp.auto
-                                     else self.expressions.write_index(stride) for axis, stride in enumerate(strides))
+                                     else self.expressions.write_size(stride) for axis, stride in enumerate(strides))
 
     def _order(self, array: Any, shape: Sequence[Any]) -> list[str]:
         axes = array.dim_tags

@@ -5,9 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
-
 import loopy_mlir
+import numpy as np
 
 inputs, scratch = map(Path, sys.argv[1:3])
 scratch.mkdir(exist_ok=True)
