@@ -1,6 +1,7 @@
 // The passes from kernels to an AMD code object.
 
 #include "LoopyDialect/Conversion/GPUToROCDL.h"
+#include "../LLVMCommon/LongBlocks.h"
 #include "LoopyDialect/Analysis/Collectives.h"
 
 #include "AddressSpaces.h"
@@ -86,6 +87,12 @@ LogicalResult compileToCodeObject(gpu::GPUModuleOp device,
     return failure();
   configureDeviceLibraries(module, chipset, options);
   generator.optimize(options);
+  // The usual scheduler goes over each block several times for an occupancy
+  // that such code cannot reach, and each move renumbers all of it.
+  if (hasCutBlocks(module))
+    for (llvm::Function &function : module)
+      if (!function.isDeclaration())
+        function.addFnAttr("amdgpu-sched-strategy", "max-memory-clause");
   FailureOr<std::string> code = generator.emitObject();
   if (succeeded(code))
     code = linkCodeObject(generator.getLoc(), *code);
