@@ -25,6 +25,25 @@ with raises(lm.BoundsError, "access to 'x' is out of bounds in instruction"):
 with raises(lm.CompileError, "access to 'x' is out of bounds"):
     lm.compile(WINDOW.replace("i + at", "i + n"))
 
+SHORT = """
+kernel short
+  domain {[i]: 0 <= i < m}
+  domain {[j]: 0 <= j < 4}
+  arg x: int32[4]
+  assume m <= 4
+  temp t: int32[4]
+  option unchecked=overruns
+begin
+  t[i] = x[i]
+  y[j] = t[j]
+end
+"""
+same(lm.compile(SHORT)(x=x, m=4)["y"], x)
+same(lm.compile(SHORT)(x=x, m=2)["y"], [1, 2, 0, 0], np.int32)
+for text in SHORT.replace("m <= 4", "m <= 3"), SHORT.replace("overruns", "lengths"):
+    with raises(lm.CompileError, "nothing has written the temporary 't'"):
+        lm.compile(text)
+
 UNSIZED = WINDOW.replace("[n]", "[?]")
 with raises(lm.BoundsError, "access to 'x'"):
     lm.compile(UNSIZED)(x=x[:2], m=2, at=2)

@@ -20,6 +20,11 @@ SmallVector<AffineExpr> getSubscriptLimits(VariableOp variable, bool isLinear);
 /// The assumptions, and that the parameters of `set` fit their types.
 isl::Set withKnownFacts(KernelSets &sets, const isl::Set &set);
 
+/// Whether the kernel lets pass a fault that depends on its scalar arguments,
+/// and some of those may give it `instances` but none of the `faulty` ones.
+bool isLeftToArguments(KernelSets &sets, const isl::Set &instances,
+                       const isl::Set &faulty);
+
 } // namespace mlir::loopy
 
 #endif

@@ -37,6 +37,14 @@ static isl::Set argumentsOf(const isl::Set &instances) {
   return isl::projectOut(instances, others);
 }
 
+bool isLeftToArguments(KernelSets &sets, const isl::Set &instances,
+                       const isl::Set &faulty) {
+  return sets.getKernel().skipsCheck("overruns") &&
+         isl::isEmpty(withKnownFacts(sets, argumentsOf(instances) -
+                                               argumentsOf(faulty))) !=
+             isl::Answer::Yes;
+}
+
 LogicalResult KernelChecker::checkBounds(const Access &access) {
   VariableOp variable = access.variable;
   SmallVector<AffineExpr> extents =
@@ -69,10 +77,7 @@ LogicalResult KernelChecker::checkBounds(const Access &access) {
   if (isl::isEmpty(outside & sets.assumptions()) != isl::Answer::No ||
       isl::isEmpty(outside = withKnownFacts(sets, outside)) != isl::Answer::No)
     return success();
-  if (sets.getKernel().skipsCheck("overruns") &&
-      isl::isEmpty(withKnownFacts(sets, argumentsOf(instances.set) -
-                                            argumentsOf(outside))) !=
-          isl::Answer::Yes)
+  if (isLeftToArguments(sets, instances.set, outside))
     return success();
 
   Witness witness(sets, footprint(sets, access).set & outside);

@@ -4,6 +4,7 @@
 // where a reader lacks an axis along which the writers have copies: it means to
 // see them all, but has only one.
 
+#include "LoopyDialect/Analysis/Bounds.h"
 #include "LoopyDialect/Analysis/Checks.h"
 #include "LoopyDialect/Analysis/Collectives.h"
 #include "LoopyDialect/Analysis/Validator.h"
@@ -277,7 +278,10 @@ FailureOr<SmallVector<const Access *>> checkUnwritten(Execution &execution) {
           execution.isCovered(read, execution.copiesOf(variable)))
         continue;
       isl::Set instances = execution.unwritten(read);
-      if (execution.reachesOutput(read, instances))
+      KernelSets &sets = execution.getSets();
+      if (execution.reachesOutput(read, instances) &&
+          !isLeftToArguments(sets, evaluatedInstances(sets, read.op).set,
+                             instances))
         return reportUnwritten(execution, read, instances);
       if (failed(checkWidths(execution, read)))
         return failure();
