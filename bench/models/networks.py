@@ -34,7 +34,7 @@ TO_LINALG = "builtin.module(func.func(tosa-to-linalg-named,tosa-to-linalg,tosa-t
 TO_LOOPS = ("builtin.module(one-shot-bufferize{bufferize-function-boundaries function-boundary-type-conversion="
             "identity-layout-map},buffer-results-to-out-params{modify-public-functions},buffer-deallocation-pipeline,"
             "func.func(convert-linalg-to-loops,llvm-request-c-wrappers),expand-strided-metadata,lower-affine,"
-            "convert-math-to-libm,convert-scf-to-cf,convert-to-llvm,reconcile-unrealized-casts)")
+            "convert-math-to-llvm,convert-math-to-libm,convert-scf-to-cf,convert-to-llvm,reconcile-unrealized-casts)")
 
 
 def feed_forward(torch: Any, x: Any, w1: Any, b1: Any, w2: Any, b2: Any, gain: Any, offset: Any) -> Any:

@@ -24,6 +24,12 @@ keeps(NORM, CPU, has=["l.0"], n=0, m=70)
 for target in (GPU, CPU):
     keeps(kernel(ROWS, "s[j] = sum(i, a[i, j])"), target, has=["_partial"], n=2100, m=5)
     keeps(MATMUL, target, has=["temp local", "ilp"], n=67, m=65, l=33)
+# A convolution is a product, whose tiles are pipelined even if an earlier launch wrote them.
+WINDOW = kernel("domain {[b, p, c]: 0 <= b < 40 and 0 <= p < 5 and 0 <= c < 70}; "
+                "domain {[i, j, f, w, k]: 0 <= i < 40 and 0 <= j, w < 3 and 0 <= f < 24 and 0 <= k < 70}; "
+                "arg x: int32[40, 5, 70]; arg m: int32[24, 3, 70]; arg t: int32[40, 5, 70] {output}",
+                "t[b, p, c] = x[b, p, c] % 9; y[i, j, f] = sum([w, k], t[i, j + w, k] * (m[f, w, k] % 9))")
+keeps(WINDOW, "--auto-schedule=target=cuda", has=["%k_step", "%t_tile = loopy.variable temp local : i32[2, "])
 keeps(kernel(SQUARE + "; arg a: int32[n, n]", "b[i, j] = a[j, i]"), GPU, has=["temp local"], n=67)
 keeps(JACOBI, GPU, has=["barrier global", "unr"], steps=3, n=37)
 # The lanes follow the contiguous axis, and a carried loop stays whole.

@@ -214,7 +214,6 @@ private:
   // Views.cpp: the ops that rearrange elements. Each is false for other ops.
   bool convertView(Operation *op);
   bool convertSource(Operation *op);
-  bool convertTransfer(Operation *op);
   const Array *view(const Array &source, Indices shape,
                     std::function<Indices(Emitter &, Indices)> map);
   const Array *reshape(const Array &source, Indices shape);
@@ -223,6 +222,9 @@ private:
   Indices shapeOf(Value result, ValueRange dynamicSizes);
   const Array *expand(Operation *op, ArrayRef<ReassociationIndices> groups,
                       ArrayRef<OpFoldResult> given);
+
+  // Transfers.cpp: the ops that copy elements.
+  bool convertTransfer(Operation *op);
   const Array *computed(Operation *op, Indices shape,
                         ArrayRef<const Array *> inputs,
                         std::function<Value(Emitter &, Indices)> compute,
@@ -240,7 +242,7 @@ private:
   bool convertLinalg(Operation *op);
   void convertSoftmax(Operation *op);
 
-  // ControlFlow.cpp: loops, branches and single stores.
+  // ControlFlow.cpp, Branches.cpp and Stores.cpp.
   bool convertControlFlow(Operation *op);
   bool convertStore(Operation *op);
   AffineExpr boundOf(Location loc, OpFoldResult value);

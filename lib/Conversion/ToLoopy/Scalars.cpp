@@ -32,6 +32,36 @@ static std::optional<unsigned> axisOf(Operation *op) {
   return *axis;
 }
 
+/// The op of `arith` that does what `op` of the `index` dialect does, or
+/// nothing.
+static StringRef findArithTwin(Operation *op) {
+  static const llvm::StringMap<StringRef> twins = {{"add", "addi"},
+                                                   {"sub", "subi"},
+                                                   {"mul", "muli"},
+                                                   {"divs", "divsi"},
+                                                   {"divu", "divui"},
+                                                   {"rems", "remsi"},
+                                                   {"remu", "remui"},
+                                                   {"maxs", "maxsi"},
+                                                   {"maxu", "maxui"},
+                                                   {"mins", "minsi"},
+                                                   {"minu", "minui"},
+                                                   {"and", "andi"},
+                                                   {"or", "ori"},
+                                                   {"xor", "xori"},
+                                                   {"shl", "shli"},
+                                                   {"shrs", "shrsi"},
+                                                   {"shru", "shrui"},
+                                                   {"floordivs", "floordivsi"},
+                                                   {"ceildivs", "ceildivsi"},
+                                                   {"casts", "index_cast"},
+                                                   {"castu", "index_castui"},
+                                                   {"constant", "constant"}};
+  return op->getName().getDialectNamespace() == "index"
+             ? twins.lookup(op->getName().stripDialect())
+             : "";
+}
+
 /// Whether `op` may be evaluated later than where it stands.
 static bool isOnArrays(Operation *op) {
   return isa<linalg::LinalgOp>(op) ||
@@ -141,7 +171,7 @@ VariableOp Converter::temporaryFor(Value value) {
 LogicalResult Converter::checkExpression(Operation *root) {
   auto check = [&](Operation *op) -> WalkResult {
     Location loc = op->getLoc();
-    if (!axisOf(op) && !loadedArray(op) &&
+    if (!axisOf(op) && !loadedArray(op) && findArithTwin(op).empty() &&
         !isa<AffineApplyOp, AffineMinOp, AffineMaxOp, scf::IfOp, scf::YieldOp,
              linalg::IndexOp, linalg::YieldOp, tensor::YieldOp>(op) &&
         !isa_and_present<arith::ArithDialect, math::MathDialect,
@@ -231,6 +261,17 @@ void Converter::copy(Scope &scope, Operation *op) {
     AffineExpr result = sizes.extremum(isa<AffineMaxOp>(op),
                                        apply(scope, map, op->getOperands()));
     return mapping.map(op->getResult(0), sizes.build(b, op->getLoc(), result));
+  }
+  if (StringRef twin = findArithTwin(op); !twin.empty()) {
+    auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+      return mapping.lookup(operand);
+    });
+    return mapping.map(op->getResults(),
+                       b.OpBuilder::create(op->getLoc(),
+                                           b.getStringAttr("arith." + twin),
+                                           operands, op->getResultTypes(),
+                                           op->getAttrDictionary().getValue())
+                           ->getResults());
   }
   Operation *clone = b.insert(op->cloneWithoutRegions(mapping));
   for (auto [from, to] : llvm::zip(op->getRegions(), clone->getRegions())) {

@@ -83,7 +83,9 @@ func.func @shapes(%x: tensor<?x6xf32>, %y: tensor<?x6xf32>) -> (tensor<?x2x4xf32
   %joined = tensor.concat dim(0) %x, %y, %x : (tensor<?x6xf32>, tensor<?x6xf32>, tensor<?x6xf32>) -> tensor<?x6xf32>
   %padded = tensor.pad %joined low[1, 2] high[0, 0] {
   ^bb0(%i: index, %j: index):
-    %k = arith.index_cast %j : index to i32
+    %one = index.constant 1
+    %same = index.mul %j, %one
+    %k = index.casts %same : index to i32
     %v = arith.sitofp %k : i32 to f32
     tensor.yield %v : f32
   } : tensor<?x6xf32> to tensor<?x8xf32>
