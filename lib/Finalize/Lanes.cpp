@@ -15,6 +15,11 @@ static LogicalResult addLaneAxis(KernelSets &sets, VariableOp variable,
            << asIname(lane).getTagAttr().str()
            << " and needs constant bounds, to give each lane its own '"
            << variable.getName() << "'";
+  if (llvm::any_of(variable->getUsers(), llvm::IsaPred<DomainOp>))
+    return emitError(lane.getLoc())
+           << "'" << nameOf(lane) << "' cannot be tagged "
+           << asIname(lane).getTagAttr().str() << ": each lane has its own '"
+           << variable.getName() << "', which bounds a loop";
   Layout layout = variable.getLayout();
   layout.insertSlowestAxis(
       0, getAffineConstantExpr(*greatest - *least + 1, lane.getContext()));

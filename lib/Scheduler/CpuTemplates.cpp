@@ -6,8 +6,6 @@
 
 namespace mlir::loopy {
 
-static constexpr int64_t heavyBody = 400;
-
 /// The lanes of a few registers.
 static int64_t countLanes(Script &script, const Nest &nest) {
   return script.choose("registers", {4, 2}) * script.machine.vectorBytes /

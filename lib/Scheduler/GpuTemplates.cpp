@@ -5,8 +5,6 @@
 
 namespace mlir::loopy {
 
-/// Beyond this many operations, a work-item has enough to do with one point.
-static constexpr int64_t heavyBody = 400;
 /// A reduction up to this length is left to one work-item.
 static constexpr int64_t shortSum = 32;
 

@@ -226,7 +226,8 @@ void Nest::addTraffic(KernelSets &sets, InstructionOp instruction) {
   }
 }
 
-Nest::Nest(Script &script, const Portion &portion) : Portion(portion) {
+Nest::Nest(Script &script, const Portion &portion)
+    : Portion(portion), isForGpu(script.machine.isGpu) {
   LoopSurvey &survey = script.getSurvey();
   auto instructions = llvm::map_to_vector(
       ids, [&](StringRef id) { return survey.names.findInstruction(id); });

@@ -15,6 +15,9 @@ constexpr double longLoop = 4096;
 /// The same for a loop that data bounds.
 constexpr double raggedLoop = 32;
 
+/// The operations beyond which a nest is not worth copies or lanes.
+constexpr int64_t heavyBody = 400;
+
 struct Loop {
   std::string name;
   /// Its likely length, and the most that it can have.
@@ -102,6 +105,7 @@ public:
   /// The temporary arrays that each point of the grid may have for itself.
   Names scratch;
   bool holdsGlobalBarrier = false;
+  bool isForGpu;
 
 private:
   void addLoops(Script &script, ArrayRef<InstructionOp> instructions);

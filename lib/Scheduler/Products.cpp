@@ -7,7 +7,7 @@ namespace mlir::loopy {
 
 std::optional<Product> findProduct(const Nest &nest) {
   SmallVector<const Loop *> grid = nest.getGridLoops();
-  if (grid.size() < 2 || !nest.scratch.empty() || nest.operations > 400)
+  if (grid.size() < 2 || !nest.scratch.empty() || nest.operations > heavyBody)
     return std::nullopt;
   // The stores decide which loop the lanes follow.
   for (const Traffic &entry : nest.traffic)
@@ -23,6 +23,10 @@ std::optional<Product> findProduct(const Nest &nest) {
       return std::nullopt;
     terms *= loop.isReduced ? loop.length : 1;
   }
+  // So few tiles would leave a GPU idle, while it can share out long sums.
+  if (nest.isForGpu && terms >= 1024 && nest.getWidth() <= 16384 &&
+      llvm::all_of(nest.loops, [](const Loop &loop) { return loop.isKnown; }))
+    return std::nullopt;
   std::optional<Product> best;
   for (const Loop &depth : nest.loops)
     for (const Loop *rows : llvm::drop_begin(grid)) {
@@ -167,6 +171,18 @@ GpuProduct::GpuProduct(Script &script, const Nest &nest, const Product &product)
                                             : copies});
   rows.lanes =
       std::min<int64_t>(rows.lanes, script.choose("product_rows", {32, 16}));
+  // Tiles of half the height may share out more evenly among multiprocessors.
+  auto countRounds = [&](int64_t height) {
+    double tiles = nest.getWidth() / double(height * columns.getLength());
+    return std::ceil(tiles / double(script.machine.units)) * double(height);
+  };
+  if (int64_t height = rows.getLength();
+      product.rows->isKnown && product.columns->isKnown &&
+      rows.lanes * columns.lanes == 256 &&
+      script.choose(
+          "product_halves",
+          {1.15 * countRounds(height / 2) < countRounds(height), 0, 1}))
+    rows.lanes /= 2;
   double terms = 1;
   for (const Loop &loop : nest.loops)
     terms *= !loop.isReduced ? 1 : loop.bound ? double(*loop.bound) : longLoop;
@@ -328,8 +344,8 @@ bool GpuProduct::run(bool isStaged) {
       rows.copies * columns.copies == 64)
     script.run("set-resident-groups",
                {{"count", script.choose("resident", {2, 1})}},
-               "Two groups share a multiprocessor, so that one computes while "
-               "the other waits.");
+               "Groups share a multiprocessor, so that one computes while "
+               "another waits.");
   return true;
 }
 

@@ -9,7 +9,7 @@ namespace mlir::loopy {
 static const Loop *findLongLoop(const Nest &nest) {
   SmallVector<const Loop *> inner = nest.getInnerLanes(33);
   if (inner.empty() || inner[0]->isRagged || findProduct(nest) ||
-      nest.operations > 400)
+      nest.operations > heavyBody)
     return nullptr;
   return inner[0];
 }

@@ -245,24 +245,40 @@ void pad(VariableOp variable, ArrayRef<Sample> samples, int64_t spareBytes) {
 } // namespace
 
 void padAgainstBankConflicts(KernelSets &sets, int64_t maxBytes) {
-  SmallVector<VariableOp> candidates;
-  for (VariableOp variable : sets.getKernel().getOps<VariableOp>()) {
-    maxBytes -= llvm::alignTo(localBytes(variable), widestAccess);
-    if (isFreeToPad(variable))
-      candidates.push_back(variable);
-  }
-  if (candidates.empty() || maxBytes <= 0)
+  // Each launch has local memory for the arrays that it uses.
+  DenseMap<Value, llvm::SmallSetVector<Operation *, 2>> launches;
+  DenseMap<Operation *, int64_t> taken;
+  auto candidates = llvm::filter_to_vector(
+      sets.getKernel().getOps<VariableOp>(), isFreeToPad);
+  if (candidates.empty())
     return;
+  sets.getKernel().getSchedule().walk([&](RunOp run) {
+    Operation *launch = run->getParentOfType<LaunchOp>();
+    InstructionOp instruction = run.getInstructionOp();
+    for (const SetVector<Value> &used :
+         {readVariables(instruction), writtenVariables(instruction)})
+      for (Value variable : used)
+        if (launches[variable].insert(launch))
+          taken[launch] += int64_t(
+              llvm::alignTo(localBytes(asVariable(variable)), widestAccess));
+  });
   Sampler sampler(sets);
   for (VariableOp variable : candidates) {
+    int64_t room = maxBytes;
+    for (Operation *launch : launches[variable])
+      room = std::min(room, maxBytes - taken[launch]);
+    if (room <= 0)
+      continue;
     SmallVector<Sample, 0> samples;
     for (Operation *user : variable->getUsers())
       if (samples.size() < maxSamples)
         samples.push_back(sampler.take(
             user, user->getOperands().take_back(variable.getRank())));
     int64_t before = localBytes(variable);
-    pad(variable, samples, maxBytes);
-    maxBytes -= llvm::alignTo(localBytes(variable) - before, widestAccess);
+    pad(variable, samples, room);
+    for (Operation *launch : launches[variable])
+      taken[launch] +=
+          int64_t(llvm::alignTo(localBytes(variable) - before, widestAccess));
   }
 }
 

@@ -73,12 +73,16 @@ bool Window::allowsOverlap(RunOp run) {
   return hasWork && !isDisturbed;
 }
 
-/// Whether `store` puts an element of a global array that nothing writes into a
-/// local one.
-bool isFetch(StoreOp store) {
+/// Whether `store` puts an element of a global array into a local one, and the
+/// launch does not write the first.
+bool isFetch(StoreOp store, const DenseSet<StringAttr> &written) {
   auto load = store.getValue().getDefiningOp<LoadOp>();
-  VariableOp target = store.getVariableOp();
-  return load && load.getVariableOp().getRole() == Role::Input &&
+  VariableOp target = store.getVariableOp(),
+             source = load ? load.getVariableOp() : VariableOp();
+  return source && !source.isScalarArgument() &&
+         source.getRole() != Role::Table &&
+         source.getEffectiveSpace() == AddressSpace::Global &&
+         !written.contains(source.getStorageName()) &&
          target.getEffectiveSpace() == AddressSpace::Local &&
          !target.getBaseStorage() && !store.getAtomic() &&
          llvm::none_of(target->getUsers(), llvm::IsaPred<DomainOp>);
@@ -88,10 +92,17 @@ bool isFetch(StoreOp store) {
 
 DenseSet<Operation *> findDeferrableCopies(KernelSets &sets) {
   DenseSet<Operation *> copies;
+  DenseMap<Operation *, DenseSet<StringAttr>> written;
+  sets.getKernel().getSchedule().walk([&](RunOp run) {
+    for (Value variable : writtenVariables(run.getInstructionOp()))
+      written[run->getParentOfType<LaunchOp>()].insert(
+          asVariable(variable).getStorageName());
+  });
   sets.getKernel().getSchedule().walk([&](RunOp run) {
     InstructionOp instruction = run.getInstructionOp();
     auto stores = instruction.getBody()->getOps<StoreOp>();
-    if (!llvm::hasSingleElement(stores) || !isFetch(*stores.begin()))
+    if (!llvm::hasSingleElement(stores) ||
+        !isFetch(*stores.begin(), written[run->getParentOfType<LaunchOp>()]))
       return;
     SmallVector<Access> accesses = collectAccesses(instruction, sets);
     auto isOfTarget = [&](const Access &access) {

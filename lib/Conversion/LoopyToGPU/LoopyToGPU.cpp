@@ -200,8 +200,12 @@ void HostEmitter::emitLaunch(const Step &step, StringRef functionName,
       sizes.push_back(*size);
   if (sizes.size() == 3)
     function.setKnownBlockSize(sizes);
-  if (options.residentGroups)
-    function->setDiscardableAttr(residentGroupsMark, options.residentGroups);
+  Attribute resident = options.residentGroups;
+  for (const Grid::Axis &axis : launch->grid.getAxes())
+    if (Attribute own = asIname(axis.inames[0])->getAttr(residentGroupsMark))
+      resident = own;
+  if (resident)
+    function->setDiscardableAttr(residentGroupsMark, resident);
 
   DeviceEmitter device(*this, function, deviceSymbols, storages, options,
                        extents);

@@ -3,6 +3,7 @@
 #include "Converter.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Dialect/Names.h"
+#include "LoopyDialect/Transforms/GpuPasses.h"
 
 namespace mlir::loopy {
 
@@ -159,6 +160,15 @@ void Converter::convertInvocation(InvokeOp invoke) {
   isl::Set facts = KernelSets(*callee).assumptions();
   for (AssumeOp fact : callee->list<AssumeOp>())
     fact.erase();
+  bool isConverted = callee->isPrivate();
+  callee->setPublic();
+  // A count of resident groups is for the callee's launches alone.
+  if (Attribute count = (*callee)->removeAttr(residentGroupsMark))
+    for (InameOp iname : callee->getOps<InameOp>())
+      if (iname.isLocal())
+        iname->setAttr(residentGroupsMark, count);
+  for (NamedAttribute mark : (*callee)->getDiscardableAttrs())
+    getKernel()->setAttr(mark.getName(), mark.getValue());
   std::string suffix = "_" + nextName("k");
   SmallVector<InstructionOp> instructions = callee->list<InstructionOp>();
   for (Operation &op : llvm::make_early_inc_range(callee->getOps())) {
@@ -193,7 +203,7 @@ void Converter::convertInvocation(InvokeOp invoke) {
       bindScalar(formal, actual);
   for (auto [formal, layout, actual] : llvm::zip(formals, layouts, actuals))
     if (actual && !refusal)
-      bindArray(formal, layout, *actual, callee->isPrivate(), hasGrid);
+      bindArray(formal, layout, *actual, isConverted, hasGrid);
   require(
       loc,
       [&](KernelSets &sets) {
