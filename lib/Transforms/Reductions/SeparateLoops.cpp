@@ -6,6 +6,7 @@
 //
 // That is the order which `Execution` gives such a kernel.
 
+#include "LoopyDialect/Analysis/Execution.h"
 #include "LoopyDialect/Transforms/Inames.h"
 #include "Realization.h"
 
@@ -40,6 +41,18 @@ findStages(InstructionOrder &order, Value loop) {
   return stages;
 }
 
+static LogicalResult reportCrossing(InstructionOp writer, InstructionOp reader,
+                                    Value variable, Value loop) {
+  InFlightDiagnostic error = emitError(reader.getLoc());
+  error << "the loop '" << nameOf(loop)
+        << "' would have to be entered twice, with a reduction over it "
+           "in between, but '"
+        << nameOf(variable) << "' holds the value of only one iteration";
+  error.attachNote(writer.getLoc())
+      << "give it the subscript '" << nameOf(loop) << "', or make it a rule";
+  return error;
+}
+
 /// A scalar holds one iteration's value, and so cannot pass to another loop.
 static LogicalResult checkScalars(ArrayRef<SmallVector<InstructionOp>> stages,
                                   Value loop) {
@@ -52,15 +65,7 @@ static LogicalResult checkScalars(ArrayRef<SmallVector<InstructionOp>> stages,
               return writtenVariables(op).contains(variable);
             }))
           continue;
-        InFlightDiagnostic error = emitError(reader.getLoc());
-        error << "the loop '" << nameOf(loop)
-              << "' would have to be entered twice, with a reduction over it "
-                 "in between, but '"
-              << nameOf(variable) << "' holds the value of only one iteration";
-        error.attachNote(writer.getLoc())
-            << "give it the subscript '" << nameOf(loop)
-            << "', or make it a rule";
-        return error;
+        return reportCrossing(writer, reader, variable, loop);
       }
     for (InstructionOp writer : stage)
       for (StoreOp store : writer.getBody()->getOps<StoreOp>())
@@ -68,6 +73,27 @@ static LogicalResult checkScalars(ArrayRef<SmallVector<InstructionOp>> stages,
             !readVariables(writer).contains(store.getVariable()) &&
             store.getVariableOp().isTemporary() && store.getIndices().empty())
           earlier[store.getVariable()] = writer;
+  }
+  return success();
+}
+
+/// Nor can whatever else the validator takes to have a copy for each iteration.
+static LogicalResult checkCopies(KernelOp kernel, Value loop) {
+  Execution execution(kernel);
+  for (auto &[storage, list] : execution.getStorages()) {
+    VariableOp variable = list[0]->variable;
+    if (!variable.isTemporary() ||
+        !llvm::is_contained(execution.copiesOf(variable).inames, loop))
+      continue;
+    for (const Access *read : list) {
+      Flow flow = read->isWrite ? Flow() : execution.flowInto(*read);
+      for (const Flow::Source &source : flow.sources)
+        if (source.write->instruction != read->instruction &&
+            !llvm::is_contained(execution.orderingLoops(*source.write, *read),
+                                loop))
+          return reportCrossing(source.write->instruction, read->instruction,
+                                variable, loop);
+    }
   }
   return success();
 }
@@ -97,7 +123,7 @@ LogicalResult separateLoopsAtReductions(KernelOp kernel) {
     std::vector<SmallVector<InstructionOp>> stages = findStages(order, loop);
     if (stages.size() < 2)
       continue;
-    if (failed(checkScalars(stages, loop)))
+    if (failed(checkScalars(stages, loop)) || failed(checkCopies(kernel, loop)))
       return failure();
     for (ArrayRef<InstructionOp> stage : ArrayRef(stages).drop_back())
       if (failed(separate(kernel, loop, stage)))
