@@ -102,13 +102,15 @@ def test_vectors():
         y[i] = sqrt(scaled)
         length[i] = dot(scaled, make_float3(1, 1, 0.5)) + scaled.z
         total = sum(j, a[j])
-        padded[i, d] = d
-        """, [lp.ValueArg("by", vec.float3), lp.GlobalArg("padded", np.int32, "n, 3", dim_tags="C, vec"), ...])
+        padded[i, d] = indexof_vec(padded[i, d])
+        """, [lp.ValueArg("by", vec.float3),
+              lp.GlobalArg("padded", np.int32, "n, 3", dim_tags="C, vec", is_input=False, is_output=True), ...])
     flat = np.arange(20, dtype=np.float32).reshape(5, 4)
     results = lm.compile(unit)(a=flat.view(vec.float3)[:, 0], by=np.float32([1, 2, 3, 0]).view(vec.float3)[0])
     scaled = 2 * flat[:, :3] + np.float32([1, 2, 3])
     assert results["y"].dtype == results["total"].dtype == vec.float3 and results["padded"].strides == (16, 4)
     same(results["y"].view(np.float32).reshape(5, 4)[:, :3], np.sqrt(scaled))
+    same(results["padded"], flat[:, :3], np.int32)
     same(results["length"], scaled @ np.float32([1, 1, 1.5]))
     same(results["total"]["y"], flat[:, 1].sum())
 

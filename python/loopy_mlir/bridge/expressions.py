@@ -10,6 +10,7 @@ from typing import Any
 import loopy as lp
 import pymbolic.primitives as p
 from loopy import symbolic
+from loopy.kernel.array import VectorArrayDimTag
 from loopy.library.reduction import ReductionOpFunction
 from pymbolic.mapper.substitutor import make_subst_func
 
@@ -385,7 +386,8 @@ class ExpressionWriter(OperatorWriter):
 
     def flat_terms(self, name: str, indices: Sequence[Any]) -> tuple[Any, ...]:
         axes = self.kernel.get_var_descriptor(name).dim_tags
-        strides = [getattr(axis, "stride", lp.auto) for axis in axes] if axes else [1] * min(len(indices), 1)
+        strides = [1 if isinstance(axis, VectorArrayDimTag) else getattr(axis, "stride", lp.auto)
+                   for axis in axes] if axes else [1] * min(len(indices), 1)
         if any(stride is lp.auto for stride in strides) or len(strides) != len(indices):
             raise UnsupportedError(f"indexof and an offset need fixed strides, which '{name}' does not have")
         return tuple(map(p.Product, zip(strides, indices, strict=True)))
