@@ -160,7 +160,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("checks", nargs="*", help=f"all by default: {', '.join(CHECKS)}")
     parser.add_argument("--group", action="append", help="only this group; by default all, but sync for races")
     parser.add_argument("-k", default="", metavar="REGEX", help="only cases whose name matches")
-    parser.add_argument("--suite", type=Path, default=ROOT.parent / "shared/conformance")
+    parser.add_argument("--suite", type=Path, default=ROOT / "test/Conformance")
     parser.add_argument("--bin", type=Path, default=ROOT / "build/bin", help="the folder of the commands")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep each case's files in DIR/NAME")
     parser.add_argument("-j", type=int, default=os.cpu_count(), help="cases at a time")

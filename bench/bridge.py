@@ -19,7 +19,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from peers import ROOT, add_common_options, python_loopy, suite_module
+from peers import ROOT, add_common_options, load_cases, python_loopy, suite_module
 
 sys.path.insert(0, str(ROOT / "python"))
 import loopy_mlir  # noqa: E402
@@ -28,10 +28,10 @@ import loopy_mlir  # noqa: E402
 def check_case(args: argparse.Namespace, case: Any) -> tuple[str, str]:
     """The outcome, and its reason."""
     try:
-        unit = python_loopy(args.shared).build(case.source, case.passes, case.kernel)
+        unit = python_loopy().build(case.source, case.passes, case.kernel)
     except Exception as error:
         return "not built by Python loopy", f"{type(error).__name__}: {error}"
-    verdict = suite_module(args.shared, "verdict")
+    verdict = suite_module("verdict")
     try:
         verdict.check_values(case, loopy_mlir.compile(unit, target=args.target)(**case.make_inputs()))
     except (loopy_mlir.LoopyError, verdict.Failure) as error:
@@ -63,7 +63,7 @@ def cpu_seconds(work: Callable[[], object]) -> float:
 
 
 def compare_times(args: argparse.Namespace, case: Any) -> None:
-    builder = python_loopy(args.shared)
+    builder = python_loopy()
     unit = builder.build(case.source, case.passes, case.kernel)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "kernel.knl")
@@ -83,9 +83,9 @@ def main() -> int:
     add_common_options(parser)
     args = parser.parse_intermixed_args()
     groups = args.groups or (["clients"] if args.job == "time" else [])
-    cases = [case for case in suite_module(args.shared, "case").load(args.shared / "conformance" / "cases")
+    cases = [case for case in load_cases(args.shared)
              if case.expect and args.k in case.name and (not groups or case.group in groups)]
-    python_loopy(args.shared)
+    python_loopy()
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as cache:
         os.environ.update(LOOPY_MLIR_BIN=str(args.bin), LOOPY_MLIR_CACHE=cache)

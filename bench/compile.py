@@ -33,7 +33,7 @@ def list_kernels(shared: Path) -> list[Kernel]:
 
 def generate(shared: Path, kernel: Kernel) -> tuple[float, str]:
     """Python loopy's CPU seconds from the text to GPU code, and that code. Importing it is not counted."""
-    builder = python_loopy(shared)
+    builder = python_loopy()
     lp = builder.lp
     source = kernel.path.read_text()
     # Its CUDA target has neither complex numbers nor types for rsqrt, so this is its default, OpenCL.

@@ -82,7 +82,7 @@ class Contests:
     def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
         self.options = options
         self.scratch = scratch
-        self.loopy = peers.python_loopy(options.shared)
+        self.loopy = peers.python_loopy()
 
     def ours(self, source: Path, flags: list[str], values: dict[str, Any]) -> Call:
         output = Path(tempfile.mkdtemp(dir=self.scratch)) / "ours.so"

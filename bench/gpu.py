@@ -28,7 +28,7 @@ def compile_ours(options: argparse.Namespace, source: Path, schedule: Path, libr
 
 def compile_peer(options: argparse.Namespace, name: str, problem: Problem) -> None:
     """Writes Python loopy's code for the plain schedule, its cubin, and how to launch it."""
-    oracle = peers.python_loopy(options.shared)
+    oracle = peers.python_loopy()
     loopy, pymbolic = map(importlib.import_module, ("loopy", "pymbolic"))
     unit = oracle.build((KERNELS / f"{name}.knl").read_text(), peers.read_flags(KERNELS / f"{name}.flags"))
     unit = loopy.preprocess_kernel(unit.copy(target=loopy.CudaTarget()))

@@ -15,7 +15,7 @@ build = Path(config.build_dir)
 config.name = "loopy"
 config.test_format = lit.formats.ShTest(execute_external=True)
 config.suffixes = [".mlir", ".knl", ".test", ".py"]
-config.excludes = ["Inputs", "Programs", "Fuzzers", "lit.cfg.py"]
+config.excludes = ["Conformance", "Inputs", "Programs", "Fuzzers", "lit.cfg.py"]
 config.test_source_root = str(tests)
 config.test_exec_root = str(build / "test")
 

@@ -3,8 +3,8 @@
     networks.py build DIR --target cuda -- --chip=sm_90    # the words after -- go to loopy-compile
     python3 DIR/networks.py run DIR                        # on a GPU this needs PyTorch, and no LLVM
 
-On `cuda` the peer is torch.compile, with and without TF32 in its convolutions. On `cpu` the batches are smaller, and the
-peers are upstream's --convert-linalg-to-loops under clang -O3, and IREE if its Python packages are installed.
+On `cuda` the peer is torch.compile, with and without TF32 in its convolutions. On `cpu` the batches are smaller, and
+the peers are upstream's --convert-linalg-to-loops under clang -O3, and IREE if its Python packages are installed.
 """
 
 from __future__ import annotations
@@ -80,8 +80,9 @@ def build(options: argparse.Namespace, words: list[str]) -> None:
 def draw_inputs(source: Path) -> list[Any]:
     """Normal numbers. Weights are scaled so that no layer's values grow."""
     random = np.random.default_rng(0)
-    shapes = [tuple(map(int, text.split("x"))) for text in re.findall(r"%arg\d+: tensor<([\dx]+)xf32>", source.read_text())]
-    terms = [1, *(math.prod(shape[1:]) if len(shape) == 4 else shape[1] if len(shape) == 3 else 1 for shape in shapes[1:])]
+    types = re.findall(r"%arg\d+: tensor<([\dx]+)xf32>", source.read_text())
+    shapes = [tuple(map(int, text.split("x"))) for text in types]
+    terms = [1, *({4: math.prod(shape[1:]), 3: math.prod(shape[1:2])}.get(len(shape), 1) for shape in shapes[1:])]
     return [(random.standard_normal(shape) / math.sqrt(count)).astype(np.float32)
             for shape, count in zip(shapes, terms, strict=True)]
 
