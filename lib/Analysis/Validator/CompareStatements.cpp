@@ -108,6 +108,10 @@ Verdict Comparison::checkStatements(InstructionOp instruction,
         return !access.indices.empty();
       }))
     return points;
+  // Flows do not tell one condition on data from another.
+  if (points && now.getSets().dataParameters(image.getWithin()).size() >
+                    sets.dataParameters(instruction.getWithin()).size())
+    return points;
   // The flow tells whether anything depends on other such points.
   if (points)
     otherPoints.try_emplace(instruction, *points);
