@@ -86,8 +86,6 @@ void Converter::convertBranch(Operation *choice) {
     return;
   }
   storeFillings();
-  for (Value result : choice->getResults())
-    arrays.erase(result);
   for (Region &branch : choice->getRegions()) {
     if (branch.empty())
       continue;
@@ -104,6 +102,7 @@ void Converter::convertBranch(Operation *choice) {
     });
     conditions.pop_back();
   }
+  endCarrying(choice, within.size());
 }
 
 /// Has the call check a condition on sizes.

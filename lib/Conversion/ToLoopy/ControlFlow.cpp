@@ -48,15 +48,15 @@ AffineExpr Converter::enterLoop(Location loc, AffineExpr first, AffineExpr end,
 void Converter::convertBody(Block &body,
                             function_ref<void(Operation *)> finish) {
   Block *outer = std::exchange(block, &body);
-  size_t count = buffers.size();
   for (Operation &op : body.without_terminator())
     if (!refusal)
       convertOp(&op);
   if (!refusal) {
-    finish(body.getTerminator());
-    for (Buffer &buffer : llvm::drop_begin(buffers, count))
-      buffer.filling = nullptr;
+    for (Buffer &buffer : buffers)
+      if (buffer.home == &body)
+        buffer.filling = nullptr;
     storeFillings();
+    finish(body.getTerminator());
   }
   // The next iteration may need a fence as much as the next op does.
   if (!within.empty())
@@ -75,10 +75,10 @@ void Converter::yieldTo(Operation *terminator, ValueRange targets) {
   for (auto [target, value] : llvm::zip(targets, terminator->getOperands())) {
     if (!isa<TensorType>(value.getType()))
       continue;
-    const Array *from = arrayOf(value), *to = arrays.lookup(target);
+    const Array *from = arrayOf(value), *to = yielded.lookup(target);
     if (!to) {
-      to = arrays[target] = addTemporary(loc, from->element, from->shape);
-      to->buffer->home = target.getParentBlock();
+      to = yielded[target] = addTemporary(loc, from->element, from->shape);
+      to->buffer->home = nullptr;
     }
     if (!llvm::equal(from->shape, to->shape, [&](AffineExpr a, AffineExpr b) {
           return sizes.areEqual(a, b);
@@ -89,7 +89,7 @@ void Converter::yieldTo(Operation *terminator, ValueRange targets) {
       continue;
     // All are assigned at once.
     if (llvm::any_of(targets, [&](Value other) {
-          const Array *changed = arrays.lookup(other);
+          const Array *changed = yielded.lookup(other);
           return changed && from->reads.contains(changed->buffer);
         }))
       from = copyToTemporary(loc, *from);
@@ -108,7 +108,7 @@ void Converter::beginCarrying(LoopLikeOpInterface loop) {
                  loop->getResults())) {
     if (isa<TensorType>(result.getType())) {
       const Array *array = claim(first);
-      arrays[result] = array;
+      yielded[result] = array;
       arrays[carried] = array;
       array->buffer->home = carried.getParentBlock();
     } else if (isa<MemRefType>(result.getType())) {
@@ -122,11 +122,14 @@ void Converter::beginCarrying(LoopLikeOpInterface loop) {
   storeFillings();
 }
 
-void Converter::endCarrying(Operation *loop, size_t depth) {
+void Converter::endCarrying(Operation *op, size_t depth) {
   within.truncate(depth);
-  for (Value result : loop->getResults())
-    if (isa<TensorType>(result.getType()))
-      arrays[result]->buffer->home = block;
+  for (Value result : op->getResults())
+    if (const Array *array = yielded.lookup(result)) {
+      yielded.erase(result);
+      arrays[result] = array;
+      array->buffer->home = block;
+    }
 }
 
 bool swapsBuffers(scf::ForOp loop, SmallVectorImpl<unsigned> &sources) {
@@ -244,7 +247,7 @@ void Converter::convertParallelLoop(LoopLikeOpInterface loop) {
   beginCarrying(loop);
   // The body cannot take over what other iterations share.
   for (Value result : loop->getResults())
-    arrays[result]->buffer->home = nullptr;
+    yielded[result]->buffer->home = nullptr;
   size_t depth = within.size();
   Block &body = loop->getRegion(0).front();
   for (auto [index, first, end, step] :
@@ -256,7 +259,7 @@ void Converter::convertParallelLoop(LoopLikeOpInterface loop) {
       for (auto insert : region.getOps<tensor::ParallelInsertSliceOp>()) {
         const Array *from = arrayOf(insert.getSource());
         if (llvm::any_of(loop->getResults(), [&](Value result) {
-              return from->reads.contains(arrays[result]->buffer);
+              return from->reads.contains(yielded[result]->buffer);
             }))
           from = copyToTemporary(insert.getLoc(), *from);
         copies.emplace_back(from, slice(*arrayOf(insert.getDest()), insert,

@@ -213,6 +213,13 @@ void Converter::convertOp(Operation *op) {
 
 LogicalResult Converter::convert() {
   chooseTemporaries();
+  // The host's scratch memory is there before any loop that uses it.
+  for (Operation *op : numbered)
+    for (Value operand : op->getOperands())
+      if (Value memory = underlying(operand);
+          isAllocation(memory.getDefiningOp()) && isFromHost(memory) &&
+          isLocal(memory))
+        arrayOf(memory);
   for (Operation *op : ops)
     if (!refusal)
       convertOp(current = op);
@@ -285,8 +292,11 @@ LogicalResult Converter::finish() {
       if (variable->use_empty() && variable.isScalarArgument() == isSize &&
           !results.contains(variable) &&
           (!function || !hostValues.contains(variable) ||
-           sizeArguments.contains(variable)))
-        variable.erase();
+           sizeArguments.contains(variable))) {
+        variable->remove();
+        variable->dropAllReferences();
+        unused.emplace_back(variable);
+      }
   sortDeclarations(*getKernel().getBody(), [&](VariableOp variable) {
     if (function && sizeArguments.contains(variable))
       return INT_MAX - 3;

@@ -255,7 +255,7 @@ private:
   void convertBody(Block &body, function_ref<void(Operation *)> finish);
   void yieldTo(Operation *terminator, ValueRange targets);
   void beginCarrying(LoopLikeOpInterface loop);
-  void endCarrying(Operation *loop, size_t depth);
+  void endCarrying(Operation *op, size_t depth);
   void convertLoop(scf::ForOp loop);
   void convertParallelLoop(LoopLikeOpInterface loop);
   Value buildCondition(Emitter &b, Operation *choice);
@@ -287,6 +287,8 @@ private:
   DenseMap<Value, VariableOp> scalars;
   DenseMap<Value, AffineExpr> loopIndices, knownIndices;
   llvm::MapVector<Value, const Array *> arrays;
+  /// Where the loops and branches around gather their tensors, by result.
+  DenseMap<Value, const Array *> yielded;
   std::deque<Array> allArrays;
   std::deque<Buffer> buffers;
 
@@ -296,6 +298,8 @@ private:
   DenseSet<Operation *> sizeArguments;
   llvm::MapVector<Value, VariableOp> hostArrays;
   llvm::MapVector<VariableOp, Indices> results;
+  /// Variables that have left the kernel, but may still stand in a size.
+  SmallVector<OwningOpRef<VariableOp>> unused;
 
   /// The loops and the conditions around what is being converted.
   SmallVector<Value> within;

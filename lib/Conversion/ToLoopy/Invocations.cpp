@@ -130,11 +130,15 @@ void Converter::convertInvocation(InvokeOp invoke) {
 
   SmallVector<const Array *> actuals;
   bool hadUndefined = hasUndefined;
+  for (OpOperand &use : invoke.getDpsInitsMutable()) {
+    const Array *array = claim(use);
+    yielded[invoke.getTiedOpResult(&use)] = array;
+  }
   for (auto [formal, use] : llvm::zip(formals, invoke.getArgumentsMutable())) {
     const Array *&array = actuals.emplace_back(
         formal.isScalarArgument() ? nullptr : arrayOf(use.get()));
     if (array && invoke.isDpsInit(&use))
-      arrays[invoke.getTiedOpResult(&use)] = array = claim(use);
+      array = yielded[invoke.getTiedOpResult(&use)];
     else if (array && formal.getRole() == Role::Input && !array->buffer)
       array = copyToTemporary(loc, *array);
     else if (array && formal.getRole() == Role::Input)
@@ -143,6 +147,7 @@ void Converter::convertInvocation(InvokeOp invoke) {
       return;
   }
   hasUndefined = hadUndefined;
+  endCarrying(invoke, within.size());
   for (size_t position : llvm::seq(actuals.size()))
     if (const Array *array = actuals[position];
         array && formals[position].getRole() != Role::Input &&

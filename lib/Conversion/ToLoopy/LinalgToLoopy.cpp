@@ -133,7 +133,8 @@ SmallVector<Operation *> ChainFinder::takeChain(ArrayRef<Operation *> span) {
         break;
       if (isDependent)
         chain.insert(op);
-      else if (!isMemoryEffectFree(op) && !isRelease(op))
+      else if (op->getNumRegions() ||
+               (!isMemoryEffectFree(op) && !isRelease(op)))
         break;
     } else if (isDependent || hasWork(op) || op->getNumRegions() ||
                !(isMemoryEffectFree(op) || isAllocation(op) || isRelease(op) ||
@@ -203,7 +204,8 @@ void ChainFinder::convertAlone(Operation *op) {
 /// another.
 static void unshareFills(Block &block) {
   for (auto fill : llvm::to_vector(block.getOps<linalg::FillOp>())) {
-    if (fill->getNumResults() == 0 || fill->hasOneUse() || fill->use_empty() || fill->isUsedOutsideOfBlock(&block))
+    if (fill->getNumResults() == 0 || fill->hasOneUse() || fill->use_empty() ||
+        fill->isUsedOutsideOfBlock(&block))
       continue;
     for (OpOperand &use : llvm::make_early_inc_range(fill->getUses()))
       use.set(OpBuilder(use.getOwner()).clone(*fill)->getResult(0));
@@ -261,7 +263,9 @@ struct ConvertLinalgToLoopyPass
       return matches(ops, op->getName().getStringRef()) &&
              matches(functions, op->getParentOfType<func::FuncOp>().getName());
     };
-    convertLinalgToLoopy(getOperation(), {chains, ops.empty() && functions.empty() ? nullptr : isChosen});
+    convertLinalgToLoopy(
+        getOperation(),
+        {chains, ops.empty() && functions.empty() ? nullptr : isChosen});
   }
 };
 } // namespace

@@ -61,12 +61,14 @@ def tensors(call):
         x = real(6)
         once = (x * x)[[2, 1, 2, 3, 4, 5]]
         call("updates", [x, 4, negates], [np.r_[once[:4], x[0]**2, once[5]], -once if negates else x, x[[0, 2]]**2])
+    call("changing", [x], [1 + x * [3, 3, 2, 2, 1, 1]])
     call("half_defined", [x[:4]], [np.r_[2 * x[2:4], x[:2]]])
 
 
 def memrefs(call):
     m = real(4, 8)
     call("blocks", [m], [np.c_[m[:, :4], m[:, 4:] + m[:, :4] @ m[:, :4]]])
+    call("fills", [real(4), m[0, :4]], [np.full(4, 4), m[0, :4] + 3])
     x = real(300)
     call("spaces", [x, real(300)], [x + x * x])
     keys = random.integers(0, 4, 1000).astype(np.int32)
@@ -119,8 +121,6 @@ subprocess.run(["mlir-opt", inputs / "tosa.mlir", "-o", lowered, "--pass-pipelin
                 "tosa-to-linalg-named,tosa-to-linalg,tosa-to-arith,tosa-to-tensor,canonicalize))"], check=True)
 CONVERT = "--convert-linalg-to-loopy"
 for cases, source in [(tensors, inputs / "tensors.mlir"), (memrefs, inputs / "memrefs.mlir"), (tosa, lowered)]:
-    if sys.argv[3:] and cases.__name__ not in sys.argv[3:]:
-        continue
     check(cases, source)
     check(cases, source, CONVERT, "--auto-schedule")
     check(cases, source, CONVERT, "--target=vulkan")

@@ -71,3 +71,24 @@ func.func @swaps(%x: memref<200xf32>, %steps: index) -> memref<200xf32> {
   memref.dealloc %last#1 : memref<200xf32>
   return %last#0 : memref<200xf32>
 }
+
+// The loop is the first to use the scratch memory and the output, and it carries what it fills them with.
+func.func @fills(%y: memref<4xf32>, %z: memref<4xf32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c3 = arith.constant 3 : index
+  %one = arith.constant 1.0 : f32
+  %before = memref.alloc() : memref<4xf32>
+  %last = scf.for %i = %c0 to %c3 step %c1 iter_args(%v = %one) -> f32 {
+    %later = arith.cmpi sgt, %i, %c0 : index
+    scf.if %later {
+      linalg.add ins(%z, %before : memref<4xf32>, memref<4xf32>) outs(%z : memref<4xf32>)
+    }
+    linalg.fill ins(%v : f32) outs(%before : memref<4xf32>)
+    linalg.fill ins(%v : f32) outs(%y : memref<4xf32>)
+    %twice = arith.addf %v, %v : f32
+    scf.yield %twice : f32
+  }
+  memref.dealloc %before : memref<4xf32>
+  return
+}

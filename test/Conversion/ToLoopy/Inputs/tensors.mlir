@@ -163,3 +163,17 @@ func.func @half_defined(%x: tensor<4xf32>) -> tensor<4xf32> {
   %middle = tensor.extract_slice %again[2] [4] [1] : tensor<8xf32> to tensor<4xf32>
   return %middle : tensor<4xf32>
 }
+
+// Each iteration changes its tensor in place, and then yields another.
+func.func @changing(%x: tensor<6xf32>) -> tensor<6xf32> {
+  %c0 = arith.constant 0 : index
+  %c2 = arith.constant 2 : index
+  %c6 = arith.constant 6 : index
+  %ones = arith.constant dense<1.0> : tensor<2xf32>
+  %last = scf.for %i = %c0 to %c6 step %c2 iter_args(%now = %x) -> tensor<6xf32> {
+    %set = tensor.insert_slice %ones into %now[%i] [2] [1] : tensor<2xf32> into tensor<6xf32>
+    %next = linalg.add ins(%set, %x : tensor<6xf32>, tensor<6xf32>) outs(%x : tensor<6xf32>) -> tensor<6xf32>
+    scf.yield %next : tensor<6xf32>
+  }
+  return %last : tensor<6xf32>
+}
