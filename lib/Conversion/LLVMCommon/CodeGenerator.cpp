@@ -2,6 +2,8 @@
 
 #include "LoopyDialect/Conversion/LLVMCommon.h"
 #include "llvm/Analysis/LoopInfo.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/PassInstrumentation.h"
 #include "llvm/Transforms/Utils/LoopUtils.h"
 
@@ -309,6 +311,40 @@ void CodeGenerator::runPasses(StringRef pipeline) {
   runPipeline(*module, *machine, pipeline);
 }
 
+/// Makes a plain store of a masked one with a single constant lane. LLVM 22's
+/// x86 back end does that too, but forgets a truncation, and so stores too many
+/// bytes.
+static void storeSingleLanes(llvm::Function &function) {
+  for (llvm::Instruction &instruction :
+       llvm::make_early_inc_range(llvm::instructions(function))) {
+    auto *store = dyn_cast<llvm::IntrinsicInst>(&instruction);
+    auto *mask =
+        store && store->getIntrinsicID() == llvm::Intrinsic::masked_store
+            ? dyn_cast<llvm::Constant>(store->getArgOperand(2))
+            : nullptr;
+    if (!mask)
+      continue;
+    auto lanes = llvm::filter_to_vector(
+        llvm::seq(
+            cast<llvm::FixedVectorType>(mask->getType())->getNumElements()),
+        [&](unsigned lane) {
+          llvm::Constant *bit = mask->getAggregateElement(lane);
+          return !bit || !(bit->isNullValue() || isa<llvm::UndefValue>(bit));
+        });
+    if (lanes.size() != 1)
+      continue;
+    llvm::IRBuilder<> builder(store);
+    llvm::Value *element =
+        builder.CreateExtractElement(store->getArgOperand(0), lanes[0]);
+    builder.CreateAlignedStore(
+        element,
+        builder.CreateConstGEP1_32(element->getType(), store->getArgOperand(1),
+                                   lanes[0]),
+        llvm::Align(1));
+    store->eraseFromParent();
+  }
+}
+
 void CodeGenerator::optimize(const TargetOptions &options) {
   for (llvm::Function &function : *module) {
     if (function.isDeclaration())
@@ -330,6 +366,8 @@ void CodeGenerator::optimize(const TargetOptions &options) {
                                     "+prefer-no-gather,+prefer-no-scatter");
   runPasses("default<O3>");
   machine->setTargetFeatureString(features);
+  if (machine->getTargetTriple().isX86())
+    llvm::for_each(*module, storeSingleLanes);
   if (!machine->getTargetTriple().isNVPTX())
     llvm::for_each(*module, cutLongBlocks);
 }
