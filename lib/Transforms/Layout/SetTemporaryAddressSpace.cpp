@@ -1,8 +1,18 @@
 // Makes temporaries private, local or global.
 
 #include "ArrayEdits.h"
+#include "LoopyDialect/Transforms/Inames.h"
 
 namespace mlir::loopy {
+
+static void setSpace(VariableOp temporary, AddressSpace space) {
+  // Proofs of independence have passed over each iteration's own copy.
+  if (space == AddressSpace::Global && temporary.getSpace() != space)
+    for (Operation *user : temporary->getUsers())
+      if (auto instruction = user->getParentOfType<InstructionOp>())
+        llvm::for_each(instruction.getWithin(), forgetIndependence);
+  temporary.setSpace(space);
+}
 
 LogicalResult setTemporaryAddressSpace(Transaction &edit,
                                        ArrayRef<VariableOp> temporaries,
@@ -24,7 +34,7 @@ LogicalResult setTemporaryAddressSpace(Transaction &edit,
   return edit.apply("set-temporary-address-space", "this address space",
                     [&](Changes &) {
                       for (VariableOp temporary : temporaries)
-                        temporary.setSpace(space);
+                        setSpace(temporary, space);
                       return success();
                     });
 }

@@ -40,6 +40,7 @@ private:
   void createBuffer();
   void createLoops(Copy &stage, StringRef role, Operation *next);
   LogicalResult fill(Copy &stage, StringRef text, bool isInit);
+  bool storesMore();
   LogicalResult keepAtomicity();
   LogicalResult orderStages(DataFlow &flow);
   LogicalResult replaceUses();
@@ -215,6 +216,18 @@ static StoreOp storeOf(InstructionOp stage) {
   return cast<StoreOp>(stage.getBody()->back());
 }
 
+/// Whether an iteration of the outer loops may now store to shared memory that
+/// it left alone before.
+bool Buffering::storesMore() {
+  if (how.space == AddressSpace::Global)
+    return true;
+  SetVector<Value> bounds = boundsOf(sets, *footprint, init.instruction);
+  return drain.instruction &&
+         (footprint->isSpeculative() ||
+          llvm::any_of(sets.dataParameters(how.sweep),
+                       [&](Value bound) { return !bounds.contains(bound); }));
+}
+
 /// Moves the atomicity of the updates to the store that drains the buffer.
 LogicalResult Buffering::keepAtomicity() {
   for (const Use &use : uses) {
@@ -310,6 +323,8 @@ FailureOr<Staged> Buffering::run(Changes &changes) {
     if (failed(fill(drain, storeText, false)))
       return failure();
   }
+  if (storesMore())
+    llvm::for_each(footprint->getOuter(), forgetIndependence);
   if (failed(keepAtomicity()) || failed(orderStages(flow)))
     return failure();
   view.close();

@@ -352,8 +352,10 @@ FailureOr<Staged> Precomputation::run(Changes &changes) {
   if (failed(confineStage(sets, plan.getFootprint(), stage, inames)) ||
       failed(replaceUses()))
     return failure();
-  if (temporary.getSpace() == AddressSpace::Global)
+  if (temporary.getSpace() == AddressSpace::Global) {
+    llvm::for_each(stage.getWithin(), forgetIndependence);
     addBarrier();
+  }
   tidyRules(kernel);
   changes.stagings.push_back(
       {temporary,
