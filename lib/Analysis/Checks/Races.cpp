@@ -22,11 +22,21 @@ LogicalResult KernelChecker::judgeUndecided(const Access &a, const Access &b,
       return asIname(iname)->hasAttr(dependentMark) &&
              isSubscriptedBy(access, iname);
     };
+    // What a pass has made opaque may hide a race that was plain before.
+    auto isOpaqueAsWritten = [&](Value index) {
+      Access axis = access;
+      axis.indices = ValueRange(index);
+      return !sets.affine(index) &&
+             llvm::none_of(access.getInames(), [&](Value iname) {
+               return (asIname(iname)->hasAttr(dependentMark) ||
+                       asIname(iname)->hasAttr(independentMark)) &&
+                      isSubscriptedBy(axis, iname);
+             });
+    };
     if (access.instruction->hasAttr(dependentMark))
       return false;
     return isIndirect(sets, access) ||
-           (llvm::any_of(access.indices,
-                         [&](Value index) { return !sets.affine(index); }) &&
+           (llvm::any_of(access.indices, isOpaqueAsWritten) &&
             llvm::none_of(parallel, hidesConflict));
   };
   if (a.isWrite && b.isWrite && !execution.isUpdate(a) &&
