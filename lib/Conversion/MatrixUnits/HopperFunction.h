@@ -110,7 +110,7 @@ private:
   Function &function;
   Ring ring;
   /// The stages that have been used, modulo two laps.
-  Counter turns;
+  LoopCounter turns;
 };
 
 } // namespace mlir::loopy::hopper

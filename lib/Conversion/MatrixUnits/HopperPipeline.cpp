@@ -104,7 +104,7 @@ void HopperPipeline::multiplyStage(WarpSums &sums, const Sweep &sweep,
 void HopperPipeline::consume() {
   WarpSums sums(*this, unit, {warpRows, shape.columns});
   Cursor cursor(*this, shape.ring);
-  Counter previous(math);
+  LoopCounter previous(math);
   forEachTile([&](Point corner) {
     sums.clear();
     for (const Sweep &sweep : contraction.sweeps) {

@@ -26,7 +26,7 @@ void Register::store(Value value) const {
                           math->index(0));
 }
 
-void Counter::advance(int64_t period) const {
+void LoopCounter::advance(int64_t period) const {
   Index next = get() + 1;
   set(next.where(next.isBelow(period), 0));
 }

@@ -79,9 +79,9 @@ private:
 };
 
 /// One that holds an `index`, and starts as 0.
-class Counter : Register {
+class LoopCounter : Register {
 public:
-  explicit Counter(Arithmetic &math) : Register(math, math.index(0)) {}
+  explicit LoopCounter(Arithmetic &math) : Register(math, math.index(0)) {}
   Index get() const { return {*math, load()}; }
   void set(Index value) const { store(value); }
   /// Adds 1, modulo `period`.

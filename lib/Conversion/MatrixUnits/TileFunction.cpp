@@ -45,7 +45,7 @@ TermCounter::TermCounter(Arithmetic &math, ArrayRef<Index> lengths,
 
 Point TermCounter::takeNext(Point point) const {
   size_t first = point.size();
-  for (const Counter &digit : digits)
+  for (const LoopCounter &digit : digits)
     point.push_back(digit.get());
   Index carry = {math, depth};
   for (size_t axis : llvm::reverse(llvm::seq(digits.size()))) {

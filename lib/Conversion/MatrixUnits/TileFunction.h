@@ -48,7 +48,7 @@ private:
   Point lengths;
   int64_t depth;
   Index steps;
-  SmallVector<Counter> digits;
+  SmallVector<LoopCounter> digits;
 };
 
 class TileFunction : public DeviceEmitter {

@@ -405,7 +405,7 @@ void WarpPipeline::emitSweep(const Sweep &sweep, const StageLayout &layout) {
             for (Value &value : values)
               visit(*own++, value);
         };
-    Counter used(math), filled(math);
+    LoopCounter used(math), filled(math);
     filled.set(constant(ahead));
     forRange(steps, [&](Index step) {
       forEachCarried(

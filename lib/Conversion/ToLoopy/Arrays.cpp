@@ -37,8 +37,8 @@ const Array *Converter::arrayOf(Value value) {
 
 const Array *Converter::addBuffer(VariableOp variable, Type element,
                                   Indices shape) {
-  Buffer &buffer = buffers.emplace_back(
-      Buffer{variable, shape, llvm::to_vector(llvm::seq(int(shape.size())))});
+  TensorBuffer &buffer = buffers.emplace_back(TensorBuffer{
+      variable, shape, llvm::to_vector(llvm::seq(int(shape.size())))});
   Array array = {.element = element,
                  .shape = std::move(shape),
                  .buffer = &buffer,
@@ -47,7 +47,7 @@ const Array *Converter::addBuffer(VariableOp variable, Type element,
   return keep(array);
 }
 
-void Converter::allocate(Location loc, Buffer &buffer, Type element) {
+void Converter::allocate(Location loc, TensorBuffer &buffer, Type element) {
   Layout layout;
   buffer.axes.clear();
   for (auto [axis, size] : llvm::enumerate(buffer.shape)) {
@@ -197,7 +197,7 @@ const Array *Converter::claim(OpOperand &use) {
     });
   };
   const Array *array = arrayOf(use.get());
-  Buffer *buffer = array->buffer;
+  TensorBuffer *buffer = array->buffer;
   if (!array->isWhole || !buffer->holdsTensor || buffer->home != block ||
       isNeeded(use.get()))
     return copyToTemporary(loc, *array);
@@ -207,7 +207,7 @@ const Array *Converter::claim(OpOperand &use) {
   return array;
 }
 
-void Converter::storeFilling(Buffer &buffer) {
+void Converter::storeFilling(TensorBuffer &buffer) {
   if (const Array *filling = std::exchange(buffer.filling, nullptr))
     copyArray(buffer.variable.getLoc(), *filling,
               {.element = filling->element,
@@ -216,7 +216,7 @@ void Converter::storeFilling(Buffer &buffer) {
 }
 
 void Converter::storeFillings() {
-  for (Buffer &buffer : buffers)
+  for (TensorBuffer &buffer : buffers)
     storeFilling(buffer);
 }
 
@@ -229,7 +229,7 @@ LogicalResult Converter::beginUpdate(Location loc, const Array &array) {
 }
 
 void Converter::beginOverwrite(Location loc, const Array &array) {
-  Buffer &buffer = *array.buffer;
+  TensorBuffer &buffer = *array.buffer;
   buffer.filling = nullptr;
   // With a temporary for each state, each has one writer and can be inlined.
   if (buffer.home == block && !buffer.variable->use_empty())

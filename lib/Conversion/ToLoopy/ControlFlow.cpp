@@ -52,7 +52,7 @@ void Converter::convertBody(Block &body,
     if (!refusal)
       convertOp(&op);
   if (!refusal) {
-    for (Buffer &buffer : buffers)
+    for (TensorBuffer &buffer : buffers)
       if (buffer.home == &body)
         buffer.filling = nullptr;
     storeFillings();

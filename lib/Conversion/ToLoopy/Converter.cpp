@@ -263,7 +263,7 @@ static void deferOverruns(KernelOp kernel) {
 }
 
 LogicalResult Converter::finish() {
-  for (Buffer &buffer : buffers)
+  for (TensorBuffer &buffer : buffers)
     if (!buffer.variable.isTemporary())
       storeFilling(buffer);
   if (refusal)

@@ -25,7 +25,7 @@ using Emitter = ImplicitLocOpBuilder;
 struct Array;
 
 /// The memory of a memref or of a tensor.
-struct Buffer {
+struct TensorBuffer {
   VariableOp variable;
   Indices shape;
   /// The axis of `shape` behind each of the variable's, or -1 for the subscript
@@ -45,7 +45,7 @@ struct Array {
   Indices shape;
   /// Its elements lie in `buffer`, where `locate` says, or else at the same
   /// subscripts. Without a buffer, `compute` gives them.
-  Buffer *buffer = nullptr;
+  TensorBuffer *buffer = nullptr;
   std::function<Indices(Emitter &, Indices)> locate;
   std::function<Value(Emitter &, Indices)> compute;
   /// Whether it is all of its buffer, in the same shape but for axes of
@@ -55,7 +55,7 @@ struct Array {
   bool isUndefined = false;
   /// The operations for one element, and the buffers that it reads.
   int64_t cost = 0;
-  llvm::SmallSetVector<Buffer *, 4> reads;
+  llvm::SmallSetVector<TensorBuffer *, 4> reads;
   /// The array with the same elements in another shape that it was made from.
   const Array *reshaped = nullptr;
 };
@@ -186,7 +186,7 @@ private:
   const Array *arrayOf(Value value);
   const Array *addBuffer(VariableOp variable, Type element, Indices shape);
   /// Gives `buffer` a new temporary.
-  void allocate(Location loc, Buffer &buffer, Type element);
+  void allocate(Location loc, TensorBuffer &buffer, Type element);
   const Array *addTemporary(Location loc, Type element, Indices shape,
                             bool holdsTensor = true);
   const Array *undefined(Type element, Indices shape);
@@ -208,7 +208,7 @@ private:
   /// between its loads and its stores if it writes all.
   LogicalResult beginUpdate(Location loc, const Array &array);
   void beginOverwrite(Location loc, const Array &array);
-  void storeFilling(Buffer &buffer);
+  void storeFilling(TensorBuffer &buffer);
   void storeFillings();
 
   // Views.cpp: the ops that rearrange elements. Each is false for other ops.
@@ -290,7 +290,7 @@ private:
   /// Where the loops and branches around gather their tensors, by result.
   DenseMap<Value, const Array *> yielded;
   std::deque<Array> allArrays;
-  std::deque<Buffer> buffers;
+  std::deque<TensorBuffer> buffers;
 
   DenseMap<Operation *, HostValue> hostValues;
   DenseMap<AffineExpr, AffineExpr> hostSizes;

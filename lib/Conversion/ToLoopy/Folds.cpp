@@ -31,7 +31,8 @@ static std::optional<Kind> kindOf(Operation *combiner) {
       .Default(std::nullopt);
 }
 
-std::optional<Fold> Fold::match(linalg::LinalgOp op, unsigned output) {
+std::optional<OutputFold> OutputFold::match(linalg::LinalgOp op,
+                                            unsigned output) {
   Value old = op.getMatchingBlockArgument(op.getDpsInitOperand(output));
   Operation *combiner =
       op.getBlock()->getTerminator()->getOperand(output).getDefiningOp();
@@ -41,12 +42,14 @@ std::optional<Fold> Fold::match(linalg::LinalgOp op, unsigned output) {
   std::optional<Kind> kind = kindOf(combiner);
   if (!kind)
     return std::nullopt;
-  return Fold{combiner, combiner->getOperand(combiner->getOperand(0) == old),
-              *kind, isa<MinUIOp, MaxUIOp>(combiner)};
+  return OutputFold{combiner,
+                    combiner->getOperand(combiner->getOperand(0) == old), *kind,
+                    isa<MinUIOp, MaxUIOp>(combiner)};
 }
 
-Value Fold::build(ImplicitLocOpBuilder &b, Value old, ValueRange inames,
-                  function_ref<Value(ImplicitLocOpBuilder &)> buildTerm) const {
+Value OutputFold::build(
+    ImplicitLocOpBuilder &b, Value old, ValueRange inames,
+    function_ref<Value(ImplicitLocOpBuilder &)> buildTerm) const {
   auto combine = [&](OpBuilder &at, Value x, Value y) -> Value {
     Operation *copy = at.clone(*combiner);
     copy->setOperands({x, y});

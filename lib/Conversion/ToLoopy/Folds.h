@@ -10,13 +10,13 @@
 namespace mlir::loopy {
 
 /// An output that becomes `combiner(output, term)`.
-struct Fold {
+struct OutputFold {
   Operation *combiner;
   Value term;
   ReductionKind kind;
   bool isUnsigned = false;
 
-  static std::optional<Fold> match(linalg::LinalgOp op, unsigned output);
+  static std::optional<OutputFold> match(linalg::LinalgOp op, unsigned output);
   /// Combines `old` with what `buildTerm` gives over `inames`.
   Value build(ImplicitLocOpBuilder &b, Value old, ValueRange inames,
               function_ref<Value(ImplicitLocOpBuilder &)> buildTerm) const;
@@ -32,7 +32,7 @@ public:
   /// Values of the body: the candidate and its place.
   SmallVector<Value, 2> terms;
 
-  /// As for `Fold`, with both outputs in their order.
+  /// As for `OutputFold`, with both outputs in their order.
   SmallVector<Value>
   build(ImplicitLocOpBuilder &b, ValueRange old, ValueRange inames,
         function_ref<SmallVector<Value>(ImplicitLocOpBuilder &)> buildTerms)

@@ -188,7 +188,7 @@ Value Converter::buildExtent(OpBuilder &host, VariableOp output,
 }
 
 /// Gives the variable of `buffer` the axes of length 1 in `shape`.
-static void restoreAxes(Buffer &buffer, ArrayRef<AffineExpr> shape,
+static void restoreAxes(TensorBuffer &buffer, ArrayRef<AffineExpr> shape,
                         const Sizes &sizes) {
   for (auto [axis, size] : llvm::enumerate(shape)) {
     if (sizes.toConstant(size) != 1)
@@ -227,7 +227,7 @@ VariableOp Converter::addResult(Value value, const Twine &given) {
     layout.extents.push_back(sizes.toExtent(layout, plain));
   }
   // A temporary that holds just the result becomes it.
-  Buffer *buffer = array->isWhole ? array->buffer : nullptr;
+  TensorBuffer *buffer = array->isWhole ? array->buffer : nullptr;
   VariableOp output = buffer ? buffer->variable : VariableOp();
   auto isLong = [&](AffineExpr size) { return sizes.toConstant(size) != 1; };
   if (output && output.isTemporary() && !buffer->filling &&

@@ -101,7 +101,7 @@ bool Converter::Structured::isCovered(OpOperand &output) {
 }
 
 bool Converter::Structured::isApart(OpOperand &output) {
-  Buffer *buffer = operands[output.getOperandNumber()]->buffer;
+  TensorBuffer *buffer = operands[output.getOperandNumber()]->buffer;
   if (isa<TensorType>(output.get().getType()))
     return true;
   bool isLoaded = false;
@@ -231,13 +231,13 @@ bool Converter::Structured::convertReductions() {
   }
   auto outputs = llvm::seq(unsigned(op.getNumDpsInits()));
   if (!llvm::all_of(outputs, [&](unsigned output) {
-        return Fold::match(op, output).has_value();
+        return OutputFold::match(op, output).has_value();
       }))
     return false;
   for (unsigned output : outputs)
     addInstruction(
         output, true, [&](Emitter &b, const Indices &loops, ValueRange inames) {
-          Fold fold = *Fold::match(op, output);
+          OutputFold fold = *OutputFold::match(op, output);
           return SmallVector<Value>{fold.build(
               b, loadOld(b, output, loops), inames, [&](Emitter &inner) {
                 return evaluate(inner, loops, fold.term)[0];

@@ -239,9 +239,10 @@ bool Converter::convertTransfer(Operation *op) {
               refuse(loc, "kernels cannot ask for the layout of a memref");
       })
       .Case<memref::DeallocOp, gpu::DeallocOp>([&](auto) {
-        if (llvm::any_of(arrayOf(op->getOperand(0))->reads, [](Buffer *buffer) {
-              return !buffer->variable.isTemporary();
-            }))
+        if (llvm::any_of(arrayOf(op->getOperand(0))->reads,
+                         [](TensorBuffer *buffer) {
+                           return !buffer->variable.isTemporary();
+                         }))
           std::ignore =
               refuse(loc, "it frees memory that it has not allocated");
       })
