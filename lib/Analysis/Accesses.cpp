@@ -1,13 +1,13 @@
 // What instructions read and write, and which instances touch the same element.
 
 #include "LoopyDialect/Analysis/Accesses.h"
-#include "Residues.h"
-#include "LoopyDialect/Analysis/FrozenSets.h"
 #include "Digits.h"
+#include "LoopyDialect/Analysis/FrozenSets.h"
 #include "LoopyDialect/Analysis/InameRanges.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Dialect/Rules.h"
+#include "Residues.h"
 #include <numeric>
 
 namespace mlir::loopy {
@@ -183,7 +183,8 @@ static bool isAsWritten(const Access &access) {
 }
 
 Estimate footprint(KernelSets &sets, const Access &access) {
-  FrozenSets::Memo *memo = isAsWritten(access) ? FrozenSets::findMemo(sets) : nullptr;
+  FrozenSets::Memo *memo =
+      isAsWritten(access) ? FrozenSets::findMemo(sets) : nullptr;
   if (Estimate known = memo ? memo->footprints.lookup(access.op) : Estimate();
       known.set) {
     sets.getContext().renewBudget();

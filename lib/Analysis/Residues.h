@@ -8,8 +8,8 @@
 
 namespace mlir::loopy {
 
-/// An integer is `value` plus a multiple of `modulus`, which is 0 for a constant
-/// and 1 if nothing is known. `4*i + 8*n + 5` has 4 and 1.
+/// An integer is `value` plus a multiple of `modulus`, which is 0 for a
+/// constant and 1 if nothing is known. `4*i + 8*n + 5` has 4 and 1.
 struct Residue {
   int64_t modulus = 1, value = 0;
 

@@ -13,7 +13,8 @@
 #endif
 
 /// Starts the heap in huge pages, which take memory only once they are touched.
-/// A large kernel otherwise spends a sixth of its time on faults and page walks.
+/// A large kernel otherwise spends a sixth of its time on faults and page
+/// walks.
 static void useHugePages() {
   constexpr int megabyte = 1 << 20, reserve = 256 * megabyte;
   mallopt(M_MMAP_THRESHOLD, 32 * megabyte);

@@ -87,10 +87,13 @@ static bool isLowered(func::FuncOp function) {
   bool hasLate = false, hasEarly = false;
   function.walk([&](Operation *op) {
     StringRef dialect = op->getName().getDialectNamespace();
-    hasLate |= dialect == "llvm" || dialect == "omp" || isa<gpu::LaunchFuncOp>(op);
-    hasEarly |= isa<scf::ForallOp>(op) || llvm::is_contained({"linalg", "tensor", "affine"}, dialect);
+    hasLate |=
+        dialect == "llvm" || dialect == "omp" || isa<gpu::LaunchFuncOp>(op);
+    hasEarly |= isa<scf::ForallOp>(op) ||
+                llvm::is_contained({"linalg", "tensor", "affine"}, dialect);
   });
-  return hasLate || (!hasEarly && function.getNumResults() == 0 && llvm::all_of(function.getArgumentTypes(), isFlat));
+  return hasLate || (!hasEarly && function.getNumResults() == 0 &&
+                     llvm::all_of(function.getArgumentTypes(), isFlat));
 }
 
 LogicalResult exportFunctions(ModuleOp module) {
