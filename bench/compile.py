@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import re
 import resource
 import shutil
@@ -31,7 +32,7 @@ def list_kernels(shared: Path) -> list[Kernel]:
     return [Kernel(sgemm, read_flags(sgemm.with_suffix(".flags"))), *clients]
 
 
-def generate(shared: Path, kernel: Kernel) -> tuple[float, str]:
+def generate(kernel: Kernel) -> tuple[float, str]:
     """Python loopy's CPU seconds from the text to GPU code, and that code. Importing it is not counted."""
     builder = python_loopy()
     lp = builder.lp
@@ -83,18 +84,19 @@ def main() -> None:
         (work / "empty.mlir").touch()
         empty = measure([args.bin / "loopy-opt", work / "empty.mlir", "-o", work / "out.mlir"]).seconds
         print(f"CPU time; loopy-opt on an empty file takes {empty * 1e3:.0f} ms")
-        print(f"{'kernel':24} {'ours ms':>8} {'MB':>5} {'of empty':>8} {'Python ms':>10} {'times':>6}")
+        print(f"{'kernel':24} {'ours ms':>8} {'MB':>5} {'counting':>8} {'Python ms':>10} {'times':>6}")
         for kernel in list_kernels(args.shared):
             if args.k not in kernel.path.stem:
                 continue
-            ours = measure([args.bin / "loopy-opt", kernel.path, *kernel.passes, "--lower-to-gpu",
-                            "-o", work / "out.mlir"])
-            row = f"{kernel.path.stem:24} {ours.seconds * 1e3:8.0f} {ours.megabytes:5.0f} {ours.seconds / empty:8.1f}"
+            command = [args.bin / "loopy-opt", kernel.path, *kernel.passes]
+            ours = measure([*command, "--lower-to-gpu", "-o", work / "out.mlir"])
+            counting = measure([*command, "--print-kernel-stats", "-o", os.devnull])
+            row = f"{kernel.path.stem:24} {ours.seconds * 1e3:8.0f} {ours.megabytes:5.0f} {counting.seconds * 1e3:8.0f}"
             if args.no_peer:
                 print(row, flush=True)
                 continue
             try:
-                python, code = generate(args.shared, kernel)
+                python, code = generate(kernel)
             except Exception as error:
                 cause = str(error).partition("\n")[0]
                 print(f"{row} {'fails':>10}  {type(error).__name__}: {cause}", flush=True)

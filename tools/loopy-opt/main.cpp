@@ -14,7 +14,8 @@
 using namespace mlir;
 using namespace mlir::loopy;
 
-static LogicalResult transform(raw_ostream &output,
+/// `output` is null if nobody will read the result.
+static LogicalResult transform(raw_ostream *output,
                                const std::shared_ptr<llvm::SourceMgr> &sources,
                                MLIRContext &context,
                                const MlirOptMainConfig &config,
@@ -41,16 +42,18 @@ static LogicalResult transform(raw_ostream &output,
   // The process is about to end, and erasing a huge kernel takes a while.
   llvm::BuryPointer(module->getOperation());
   ModuleOp result = module.release();
+  if (!output)
+    return success();
   if (config.shouldEmitBytecode())
-    return writeBytecodeToFile(result, output);
-  result.print(output, OpPrintingFlags().assumeVerified());
-  output << '\n';
+    return writeBytecodeToFile(result, *output);
+  result.print(*output, OpPrintingFlags().assumeVerified());
+  *output << '\n';
   return success();
 }
 
 /// Does for a `.knl` file what `MlirOptMain` does for MLIR.
 static LogicalResult
-processKernelFile(raw_ostream &output,
+processKernelFile(raw_ostream *output,
                   std::unique_ptr<llvm::MemoryBuffer> input,
                   DialectRegistry &registry, const MlirOptMainConfig &config,
                   ArrayRef<std::string> argumentTypes) {
@@ -100,9 +103,11 @@ int optMain(int argc, char **argv) {
   std::unique_ptr<llvm::MemoryBuffer> input = openLimitedInput(inputPath);
   if (!input || failed(checkIsNoInput(outputPath, inputs)))
     return 1;
+  bool isDiscarded = outputPath == "/dev/null";
   return asMainReturnCode(writeOutput(outputPath, [&](raw_ostream &output) {
     if (isKernelFile(*input) || !argumentTypes.empty())
-      return processKernelFile(output, std::move(input), registry, config,
+      return processKernelFile(isDiscarded ? nullptr : &output,
+                               std::move(input), registry, config,
                                argumentTypes);
     return MlirOptMain(output, std::move(input), registry, config);
   }));

@@ -136,28 +136,22 @@ Count Executions::countInstances(InstructionOp instruction,
                                  Granularity granularity) {
   KernelSets &sets = points.getSets();
   ValueRange within = instruction.getWithin();
-  Estimate instances = getExecutedInstances(sets, instruction);
+  auto [executed, isFirst] = instances.try_emplace(instruction);
+  if (isFirst)
+    executed->second = getExecutedInstances(sets, instruction);
+  auto counted = llvm::filter_to_vector(within, [&](Value iname) {
+    return granularity == Granularity::WorkItem || !asIname(iname).isLocal();
+  });
   bool isTypical = llvm::all_of(sets.dataParameters(within), [&](Value bound) {
     return typical.contains(nameOf(bound));
   });
-  auto count = [&] {
-    return points.count(
-        instances,
-        llvm::filter_to_vector(within,
-                               [&](Value iname) {
-                                 return granularity == Granularity::WorkItem ||
-                                        !asIname(iname).isLocal();
-                               }),
-        isTypical);
-  };
-  if (instruction.getCondition() ||
-      instances.set.get() != sets.instances(within).get())
-    return count();
-  auto key = llvm::to_vector_of<void *>(llvm::map_range(
-      within, [](Value iname) { return iname.getAsOpaquePointer(); }));
-  auto [entry, isNew] = wholeDomains.try_emplace({key, granularity});
+  std::vector<const void *> question = {executed->second.set.get()};
+  for (Value iname : counted)
+    question.push_back(iname.getAsOpaquePointer());
+  auto [entry, isNew] =
+      counts.try_emplace({question, executed->second.isExact, isTypical});
   if (isNew)
-    entry->second = count();
+    entry->second = points.count(executed->second, counted, isTypical);
   return entry->second;
 }
 

@@ -58,8 +58,10 @@ private:
   DenseMap<Operation *, Operation *> launches;
   std::map<Operation *, SetVector<Value>> hardwareInames;
   std::map<Operation *, Grid> grids;
-  /// The counts of instructions that run on the whole of their inames' domain.
-  std::map<std::pair<SmallVector<void *>, Granularity>, Count> wholeDomains;
+  DenseMap<Operation *, Estimate> instances;
+  /// By the address of a set in `instances`, which most instructions share, and
+  /// the inames counted.
+  std::map<std::tuple<std::vector<const void *>, bool, bool>, Count> counts;
 };
 
 } // namespace mlir::loopy

@@ -15,6 +15,8 @@ struct StatisticsAnalysis::State {
   State(KernelOp kernel, const Bindings &typical)
       : kernel(kernel), sets(kernel), executions(points, typical) {}
 
+  const OperationTally &getTally(InstructionOp op, bool countWithinSubscripts);
+  ArrayRef<Access> getAccesses(InstructionOp op);
   CountRow describeAccess(const Access &access,
                           const StatisticsOptions &options);
   CountTable countFootprints(const StatisticsOptions &options,
@@ -34,7 +36,25 @@ struct StatisticsAnalysis::State {
   AccessStrides strides{points};
   /// A launch often has all the accesses to a variable that its kernel has.
   std::map<std::vector<const void *>, Count> knownElements;
+  std::map<std::pair<Operation *, bool>, OperationTally> tallies;
+  std::map<Operation *, SmallVector<Access, 0>> knownAccesses;
 };
+
+const OperationTally &
+StatisticsAnalysis::State::getTally(InstructionOp op,
+                                    bool countWithinSubscripts) {
+  auto [entry, isNew] = tallies.try_emplace({op, countWithinSubscripts});
+  if (isNew)
+    entry->second = tallyOperations(op, countWithinSubscripts);
+  return entry->second;
+}
+
+ArrayRef<Access> StatisticsAnalysis::State::getAccesses(InstructionOp op) {
+  auto [entry, isNew] = knownAccesses.try_emplace(op);
+  if (isNew)
+    entry->second = collectAccesses(op, sets);
+  return entry->second;
+}
 
 StatisticsAnalysis::StatisticsAnalysis(KernelOp kernel, const Bindings &typical)
     : state(std::make_unique<State>(kernel, typical)) {}
@@ -61,7 +81,8 @@ CountTable
 StatisticsAnalysis::countOperations(const StatisticsOptions &options) {
   CountTable table;
   for (InstructionOp op : getCountedInstructions(state->kernel, options)) {
-    OperationTally tally = tallyOperations(op, options.countWithinSubscripts);
+    const OperationTally &tally =
+        state->getTally(op, options.countWithinSubscripts);
     if (tally.empty())
       continue;
     Count subgroups =
@@ -95,7 +116,7 @@ Count StatisticsAnalysis::countFlops() {
   Count flops;
   for (InstructionOp op : state->kernel.getOps<InstructionOp>()) {
     int64_t each = 0;
-    for (const auto &[operation, number] : tallyOperations(op, true))
+    for (const auto &[operation, number] : state->getTally(op, true))
       each += number * getFlopsPerOperation(operation.first, operation.second);
     if (each)
       flops +=
@@ -156,8 +177,9 @@ StatisticsAnalysis::State::describeAccess(const Access &access,
 CountTable StatisticsAnalysis::countAccesses(const StatisticsOptions &options) {
   CountTable table;
   for (InstructionOp op : getCountedInstructions(state->kernel, options))
-    for (Access &access : collectAccesses(op, state->sets))
-      if (access.variable.getEffectiveSpace() != AddressSpace::Private &&
+    for (const Access &access : state->getAccesses(op))
+      if (VariableOp(access.variable).getEffectiveSpace() !=
+              AddressSpace::Private &&
           isa<LoadOp, StoreOp>(access.op) &&
           op.getRegion().isAncestor(access.op->getParentRegion()))
         table.add(state->describeAccess(access, options));
@@ -201,7 +223,7 @@ CountTable StatisticsAnalysis::State::countFootprints(
     ValueRange apart) {
   llvm::MapVector<std::pair<VariableOp, unsigned>, SmallVector<Access>> groups;
   for (InstructionOp op : getCountedInstructions(kernel, options))
-    for (const Access &access : collectAccesses(op, sets))
+    for (const Access &access : getAccesses(op))
       if (isWanted(access.variable))
         groups[{access.variable, access.isWrite}].push_back(access);
   CountTable table;
@@ -252,7 +274,7 @@ LaunchStatistics StatisticsAnalysis::State::describeLaunch(LaunchOp launch) {
   SetVector<VariableOp> tiles;
   for (InstructionOp op : members) {
     Count instances = executions.count(op, Granularity::WorkItem, {});
-    for (const auto &[operation, number] : tallyOperations(op, true)) {
+    for (const auto &[operation, number] : getTally(op, true)) {
       Count flops =
           instances * Count{number * getFlopsPerOperation(operation.first,
                                                           operation.second)};
@@ -262,7 +284,7 @@ LaunchStatistics StatisticsAnalysis::State::describeLaunch(LaunchOp launch) {
       if (operation.second == "float64" || operation.second == "complex128")
         row.doubleFlops += flops;
     }
-    for (Access &access : collectAccesses(op, sets)) {
+    for (Access access : getAccesses(op)) {
       if (access.isAtomic && access.isWrite)
         row.atomics += instances;
       if (access.variable.getEffectiveSpace() == AddressSpace::Local)

@@ -14,12 +14,13 @@ static bool isNegation(Operation *op) {
     return matchPattern(op->getOperand(0), m_Zero());
   return isa<arith::MulIOp, arith::MulFOp>(op) &&
          llvm::any_of(op->getOperands(), [](Value factor) {
-           APInt integer;
-           APFloat real(0.0);
-           return (matchPattern(factor, m_ConstantInt(&integer)) &&
-                   integer.isAllOnes()) ||
-                  (matchPattern(factor, m_ConstantFloat(&real)) &&
-                   real.isExactlyValue(-1));
+           auto literal = factor.getDefiningOp<arith::ConstantOp>();
+           if (!literal)
+             return false;
+           if (auto real = dyn_cast<FloatAttr>(literal.getValue()))
+             return real.getValue().isExactlyValue(-1);
+           auto integer = dyn_cast<IntegerAttr>(literal.getValue());
+           return integer && integer.getValue().isAllOnes();
          });
 }
 

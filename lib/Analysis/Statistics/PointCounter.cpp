@@ -17,6 +17,16 @@ static isl::Set withUserNames(isl::Set set) {
   return set;
 }
 
+/// Halving keeps most of the intersections narrow.
+static isl::Set noneNegative(KernelSets &sets, ArrayRef<Value> scalars) {
+  size_t half = scalars.size() / 2;
+  if (half)
+    return noneNegative(sets, scalars.take_front(half)) &
+           noneNegative(sets, scalars.drop_front(half));
+  return scalars.empty() ? sets.universe()
+                         : isl::le(sets.constant(0), sets.of(scalars[0]));
+}
+
 /// The assumptions, and that a parameter which is an extent is not negative.
 /// The space lists the integer arguments in the order of the signature.
 static isl::Set buildContext(KernelSets &sets) {
@@ -30,9 +40,8 @@ static isl::Set buildContext(KernelSets &sets) {
         extents.insert(argument.getParameters()[symbol.getPosition()]);
   }
   isl::Set everything = own(isl_set_universe(space));
-  isl::Set context = everything & sets.assumptions();
-  for (Value extent : extents)
-    context = context & isl::le(sets.constant(0), sets.of(extent));
+  isl::Set context = everything & sets.assumptions() &
+                     noneNegative(sets, extents.getArrayRef());
   context = withUserNames(
       own(isl_set_align_params(isl_set_compute_divs(context.release()),
                                isl_set_get_space(everything.get()))));
