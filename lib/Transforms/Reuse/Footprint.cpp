@@ -73,18 +73,41 @@ isl::Set Footprint::rangeOf(const isl::Set &set, unsigned axis) const {
                            axisId(axis));
 }
 
+static int countPieces(const isl::Set &set) {
+  return isl_set_n_basic_set(set.get());
+}
+
+/// The greatest distance of two points of `range`, if a constant bounds it.
+static std::optional<int64_t> widthOf(const isl::Set &range) {
+  return isl::toInteger(
+      isl::greatest(own(isl_set_sum(range.copy(), isl_set_neg(range.copy())))));
+}
+
+/// The points from the least of `range` to its greatest. Where those take cases
+/// and divisions to tell, each later question would be slow, so plain bounds
+/// take their place unless they cost much room.
+static isl::Set intervalAround(const isl::Set &range, const isl::Set &known) {
+  if (countPieces(range) > 1 &&
+      isl_set_involves_locals(range.get()) == isl_bool_true) {
+    isl::Set hull = own(isl_set_from_basic_set(isl_set_bounded_simple_hull(
+        isl_set_remove_divs((range & known).release()))));
+    std::optional<int64_t> width = widthOf(range & known);
+    if (isl_set_is_bounded(hull.get()) == isl_bool_true &&
+        (!width || widthOf(hull).value_or(INT64_MAX) / 2 <= *width))
+      return hull;
+  }
+  auto beyond = [&](isl_map *(*order)(isl_space *)) {
+    return isl::coalesce(own(
+        isl_set_apply(range.copy(), order(isl_set_get_space(range.get())))));
+  };
+  return isl::coalesce(beyond(isl_map_lex_le) & beyond(isl_map_lex_ge));
+}
+
 isl::Set Footprint::boxAround(const isl::Set &set) const {
   isl::Set box = bases.empty() ? set : sets->universe();
   for (unsigned axis = 0; axis < bases.size(); ++axis) {
-    isl::Set range = rangeOf(set, axis);
-    auto beyond = [&](isl_map *(*order)(isl_space *)) {
-      return own(
-          isl_set_apply(range.copy(), order(isl_set_get_space(range.get()))));
-    };
-    isl::Set filled = isl::coalesce(beyond(isl_map_lex_le)) &
-                      isl::coalesce(beyond(isl_map_lex_ge));
-    box = isl::coalesce(box &
-                        isl::toParameters(isl::coalesce(filled), axisId(axis)));
+    isl::Set filled = intervalAround(rangeOf(set, axis), sets->assumptions());
+    box = isl::coalesce(box & isl::toParameters(filled, axisId(axis)));
   }
   return box;
 }
@@ -97,10 +120,6 @@ static SmallVector<int64_t> constantsOf(const Reference &reference) {
       constants.push_back(
           isl::toInteger(own(isl_aff_get_constant_val(aff.get()))).value_or(0));
   return constants;
-}
-
-static int countPieces(const isl::Set &set) {
-  return isl_set_n_basic_set(set.get());
 }
 
 /// Finds `elements` and `certain`. Merging pieces takes time in the square of
@@ -305,7 +324,7 @@ FailureOr<Footprint> Footprint::compute(KernelSets &sets, Value subject,
                           << (isEmpty == Answer::Yes ? "empty"
                                                      : "too complex for isl");
   if (isBox) {
-    isl::Set box = result.boxAround(result.elements);
+    isl::Set box = result.boxAround(result.elements) & sets.instances(outer);
     result.speculative |= isl::isSubset(box, result.elements) != Answer::Yes;
     result.elements = box;
   }

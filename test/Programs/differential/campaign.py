@@ -104,8 +104,9 @@ class Campaign:
             reply = self.server.ask("compile", chains=[trial.name for trial in trials], target=target, path=str(path),
                                     chip=self.options.chip, plant=self.options.plant or "")
             if not reply["ok"]:
-                kind = "unsupported" if self.options.isl_steps else "refused by the back end"
-                raise Fault(kind, reply["errors"][0]["text"] if reply["errors"] else "")
+                message = reply["errors"][0]["text"] if reply["errors"] else ""
+                is_fair = self.options.isl_steps or "work-items in a group, but" in message
+                raise Fault("unsupported" if is_fair else "refused by the back end", message)
         except Fault as fault:
             if len(trials) == 1:
                 fault.target = target

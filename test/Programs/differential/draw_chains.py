@@ -120,7 +120,7 @@ class ChainDrawer:
     def automatic(self):
         """Hints make a template that is meant for large sizes run on small ones."""
         hints = [f"{key}:{self.pick([3, 40, 700, 5000, 100000])}" for key in self.some(self.variables("scalar"))]
-        return Step((flag("auto-schedule", target=self.pick(["cpu", "vulkan", "vulkan"]), sizes=hints),))
+        return Step((flag("auto-schedule", target=self.pick(["cpu", "vulkan", "cuda"]), sizes=hints),))
 
     @move(2)
     def schedule_automatically(self):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from draw_chains import ChainDrawer, flag, roots
 from draw_kernels import KernelDrawer, constant, position, real
-from model import COMBINERS, Expr, Loop, binary, expressions, lit, name, statements
+from model import COMBINERS, Assignment, Expr, Loop, binary, expressions, lit, name, statements
 from trial import Step
 
 WIDENED = {"int8": "int32", "int16": "int32", "uint8": "uint32"}
@@ -121,6 +121,16 @@ class CollectiveChainDrawer(ChainDrawer):
         writer = self.pick([each for each in self.instructions.values() if array in each["writes"]])
         yield Step((flag("privatize-atomics", var_name=array, inames=self.maybe(0.3, self.some(writer["within"]))),))
 
+    def claim_stores(self):
+        store, loops = self.pick([(each, loops) for each, loops in statements(self.kernel.body)
+                                  if isinstance(each, Assignment) and not each.atomic
+                                  and any(part.op == "load" for index in each.target.args for part in index.walk())])
+        yield Step((flag("claim-stores", var_name=store.target.name, iname=loops[0].name),))
+
+    def matrix_units(self):
+        rows, columns = self.two(self.pick([each for each in self.instructions.values() if each["reduces"]])["within"])
+        yield Step((flag("use-matrix-units", rows=rows, columns=columns),))
+
     def convert(self):
         yield Step((flag("convert-to-scan"),))
 
@@ -130,6 +140,7 @@ class CollectiveChainDrawer(ChainDrawer):
     def draw(self):
         moves = [self.convert] * self.chance(0.7) + [self.spread] * self.pick([0, 1, 1, 2]) + [self.privatize_atomics]
         moves += [self.single_pass] * self.chance(0.4)
+        moves = [self.claim_stores] * self.chance(0.7) + [self.matrix_units] * self.chance(0.3) + moves
         for method in [] if self.kernel.cut else moves:
             try:
                 for step in method():
