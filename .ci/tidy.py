@@ -1,16 +1,16 @@
 #!/usr/bin/env python3
-"""Runs clang-tidy on each C++ source whose present contents are not listed in .ci/tidied.
+"""Runs clang-tidy on the C++ sources and the headers that they include.
 
-Most of a run goes into MLIR's headers, so the files of a folder are checked as one translation unit. The files that a
-batch fails on, be it through two private names that clash, are checked apart until single files decide.
+Most of a run goes into MLIR's headers, so many files are checked as one translation unit. The files that a batch fails
+on, be it through two private names that clash, are checked apart until single files decide.
 """
 
 from __future__ import annotations
 
 import argparse
-import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -20,12 +20,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-RECORD = ROOT / ".ci" / "tidied"
-BATCH = 24
-
-
-def digest(source: Path) -> str:
-    return hashlib.sha256((ROOT / ".clang-tidy").read_bytes() + source.read_bytes()).hexdigest()[:16]
+BATCH = 80
+# Close enough to the names that a file keeps to itself. A miss costs only a repeated run.
+PRIVATE_NAME = re.compile(r"^(?:(?:struct|class|enum class|enum) (\w+)(?: [{:]|\n)|using (\w+) =(.*)"
+                          r"|(?:static|constexpr) [^(=;{]*?(\w+)(?:\(| =|\[|;| ?\{))", re.MULTILINE)
 
 
 def read_flags() -> dict[Path, tuple[str, ...]]:
@@ -39,45 +37,53 @@ def read_flags() -> dict[Path, tuple[str, ...]]:
     return {ROOT / name: built.get(ROOT / name, others) for name in names}
 
 
-def check(sources: list[Path], flags: tuple[str, ...]) -> list[Path]:
-    """The sources that pass."""
+def form_batches(sources: list[Path]) -> list[list[Path]]:
+    """Groups in which no two files define the same name."""
+    batches: list[tuple[list[Path], dict[str, object]]] = []
+    for source in sources:
+        # An alias may be repeated.
+        names = {kind or alias or value: meaning or source
+                 for kind, alias, meaning, value in PRIVATE_NAME.findall(source.read_text())}
+        for members, taken in batches:
+            if len(members) < BATCH and all(taken.get(name, meaning) == meaning for name, meaning in names.items()):
+                members.append(source)
+                taken |= names
+                break
+        else:
+            batches.append(([source], names))
+    return [members for members, _ in batches]
+
+
+def passes(sources: list[Path], flags: tuple[str, ...]) -> bool:
     with tempfile.NamedTemporaryFile("w", suffix=".cpp") as unit:
         unit.writelines(f'#include "{source}"\n' for source in sources)
         unit.flush()
         done = subprocess.run(["clang-tidy-22", "--quiet", f"--config-file={ROOT / '.clang-tidy'}",
-                               unit.name if sources[1:] else sources[0], "--", *flags],
+                               unit.name if sources[1:] else sources[0], "--", *flags, "-ferror-limit=0"],
                               capture_output=True, text=True)
     if done.returncode == 0:
-        return sources
+        return True
     if not sources[1:]:
         print(done.stdout or done.stderr, flush=True)
-        return []
-    blamed = {line.partition(":")[0] for line in done.stdout.splitlines() if ": error: " in line}
-    apart = [source for source in sources if str(source) in blamed]
-    if not 0 < len(apart) < len(sources):
-        apart = sources[::2]
-    return check(apart, flags) + check([source for source in sources if source not in apart], flags)
+        return False
+    blamed = {Path(line.partition(":")[0]) for line in done.stdout.splitlines() if ": error: " in line}
+    if blamed and blamed < set(sources):
+        return passes(sorted(blamed), flags)
+    return passes(sources[::2], flags) and passes(sources[1::2], flags)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--record", action="store_true", help="list what passes in .ci/tidied, to be committed")
-    options = parser.parse_args()
-    flags = read_flags()
-    digests = {source: digest(source) for source in flags}
-    known = set(RECORD.read_text().split())
-    passed = {source for source in flags if digests[source] in known}
-    folders = defaultdict(list)
-    for source in sorted(flags.keys() - passed):
-        folders[source.parent, flags[source]].append(source)
+    parser.add_argument("paths", nargs="*", type=Path, default=[ROOT], help="the files and folders to check; by default all")
+    paths = [path.resolve() for path in parser.parse_args().paths]
+    alike = defaultdict(list)
+    for source, flags in read_flags().items():
+        if any(source.is_relative_to(path) for path in paths):
+            alike[flags].append(source)
+    batches = [(batch, flags) for flags, sources in alike.items() for batch in form_batches(sources)]
+    batches.sort(key=lambda batch: -len(batch[0]))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        runs = [pool.submit(check, sources[start:start + BATCH], shared)
-                for (_, shared), sources in folders.items() for start in range(0, len(sources), BATCH)]
-        for run in runs:
-            passed.update(run.result())
-            if options.record:
-                RECORD.write_text("".join(sorted(f"{digests[source]}\n" for source in passed)))
-    return len(passed) < len(flags)
+        return not all(list(pool.map(lambda batch: passes(*batch), batches)))
 
 
 if __name__ == "__main__":
