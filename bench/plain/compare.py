@@ -77,13 +77,18 @@ def build(options: argparse.Namespace, words: list[str]) -> int:
         if not re.search(options.k, work.name) or options.group not in (None, work.group):
             continue
         source, library = folder / f"{work.name}.knl", folder / f"{work.name}.so"
-        source.write_text(work.source)
+        unchecked = folder / f"{work.name}.unchecked.so"
         library.unlink(missing_ok=True)
+        unchecked.unlink(missing_ok=True)
         sizes = ",".join(f"{name}:{value}" for name, value in work.sizes[size].items())
-        start = time.perf_counter()
         flags = [word.replace("{sizes}", sizes) for word in words]
-        command = [options.bin / "loopy-compile", source, *flags, f"--target={options.target}", "-o", library]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        command = [options.bin / "loopy-compile", source, *flags, f"--target={options.target}", "-o"]
+        if options.against_unchecked:
+            source.write_text(work.source.replace("\nbegin", "\n  option unchecked=bounds\nbegin"))
+            subprocess.run([*command, unchecked], check=True)
+        source.write_text(work.source)
+        start = time.perf_counter()
+        done = subprocess.run([*command, library], capture_output=True, text=True, check=False)
         seconds[work.name] = time.perf_counter() - start
         if done.returncode:
             print(f"{work.name}: {done.stderr.strip()[:300]}")
@@ -131,19 +136,27 @@ def measure(work: Workload, library: Path, size: str, torch: Any, alone: bool) -
 
     inputs = work.inputs(Arrays(torch), **work.sizes[size])
     expected = work.program(torch or np, **{name: wide(value) for name, value in inputs.items()})
-    kernel = importlib.import_module("loopy_mlir").load(library)
+    package = importlib.import_module("loopy_mlir")
     arguments = {name: value.clone() if torch else value.copy() for name, value in inputs.items()}
-    arguments |= kernel(**arguments)
+    arguments |= package.load(library)(**arguments)
     for name, right in expected.items():
         error = float(abs(wide(arguments[name]) - right).max() / abs(right).max())
         if not error <= work.tolerance:
             raise ValueError(f"'{name}' is off by {error:.1e}")
     if size == "small":
         return {}
-    queued = kernel.with_options(wait=not torch)
-    ours: Runner = (lambda: queued(**arguments), lambda _: torch and torch.cuda.synchronize())
+
+    def runner_of(path: Path) -> Runner:
+        queued = package.load(path).with_options(wait=not torch)
+        return lambda: queued(**arguments), lambda _: torch and torch.cuda.synchronize()
+
+    runners = {"ours": runner_of(library)}
+    if (unchecked := library.with_suffix(".unchecked.so")).exists():
+        runners["unchecked"] = runner_of(unchecked)
+    elif not alone:
+        runners |= peers(work, inputs, torch)
     times = {}
-    for label, runner in ({"ours": ours} | ({} if alone else peers(work, inputs, torch))).items():
+    for label, runner in runners.items():
         runner[1](runner[0]())
         times[label] = milliseconds(runner)
     return times
@@ -197,6 +210,8 @@ def main() -> int:
     parser.add_argument("--at-least", type=float, default=0, help="fail below this geometric mean")
     parser.add_argument("--each-at-least", type=float, default=0, help="fail if one workload is below this")
     parser.add_argument("--alone", action="store_true", help="skip the peers, whose compiling takes most of a run")
+    parser.add_argument("--against-unchecked", action="store_true",
+                        help="for build: the only peer is the same kernel without its checks of bounds")
     options = parser.parse_args(sys.argv[1:split])
     options.folder = options.folder.resolve()
     return build(options, sys.argv[split + 1:]) if options.step == "build" else run(options)
