@@ -39,9 +39,12 @@ LogicalResult KernelChecker::judgeUndecided(const Access &a, const Access &b,
            (llvm::any_of(access.indices, isOpaqueAsWritten) &&
             llvm::none_of(parallel, hidesConflict));
   };
+  // A fill and the scatter after it, for one, are meant to keep their order.
+  bool areOrdered = sets.getOrder().precedes(a.instruction, b.instruction) ||
+                    sets.getOrder().precedes(b.instruction, a.instruction);
   if (a.isWrite && b.isWrite && !execution.isUpdate(a) &&
       !execution.isUpdate(b) &&
-      (hasUnknownElement(a) || hasUnknownElement(b))) {
+      hasUnknownElement(a) + hasUnknownElement(b) > areOrdered) {
     warnUndecided(b, what,
                   "if they do, either store may win; if they cannot, 'nosync=' "
                   "on the instruction says so");
@@ -52,8 +55,10 @@ LogicalResult KernelChecker::judgeUndecided(const Access &a, const Access &b,
   error << "cannot decide for '" << variable.getName() << "' whether "
         << what.str();
   error.attachNote(a.op->getLoc())
-      << "if they can, make the update 'atomic' or leave the loop sequential; "
-         "if they cannot, 'nosync=' on the instruction says so";
+      << (areOrdered ? "if they can, put a global barrier between the two"
+                     : "if they can, make the update 'atomic'")
+      << " or leave the loop sequential; if they cannot, 'nosync=' on the "
+         "instruction says so";
   blamePasses(error, parallel);
   return error;
 }

@@ -234,13 +234,15 @@ bool Comparison::isPlainScalar(AccessList list) {
 /// Whether the author has said that the order of the two does not matter.
 bool Comparison::isExempt(const Access &a, const Access &b) {
   InstructionOrder &order = sets.getOrder();
-  auto parts = [&](InstructionOp barrier) {
-    return (order.precedes(a.instruction, barrier) &&
-            order.precedes(barrier, b.instruction)) ||
-           (order.precedes(b.instruction, barrier) &&
-            order.precedes(barrier, a.instruction));
+  auto leadsTo = [&](InstructionOp first, InstructionOp second) {
+    return first == second || order.precedes(first, second);
   };
-  if (llvm::any_of(openBarriers, parts))
+  auto parts = [&](std::pair<InstructionOp, InstructionOp> crossing) {
+    auto [store, use] = crossing;
+    return (leadsTo(a.instruction, store) && leadsTo(use, b.instruction)) ||
+           (leadsTo(b.instruction, store) && leadsTo(use, a.instruction));
+  };
+  if (llvm::any_of(openCrossings, parts))
     return true;
   const Access *x = links.imageOf(a), *y = links.imageOf(b);
   bool isDeclared = declareNosync(a, b) || (x && y && declareNosync(*x, *y));
@@ -436,10 +438,10 @@ Verdict Comparison::checkMovedReads() {
 }
 
 /// A sequential loop cannot carry a private value across a global barrier, so
-/// the order across such a barrier is open until that loop is a hardware axis.
-static SmallVector<InstructionOp> findOpenBarriers(Execution &old,
-                                                   Links &links) {
-  SmallVector<InstructionOp> barriers;
+/// the order of its two ends is open until that loop is a hardware axis.
+static SmallVector<std::pair<InstructionOp, InstructionOp>>
+findOpenCrossings(Execution &old, Links &links) {
+  SetVector<std::pair<InstructionOp, InstructionOp>> crossings;
   InstructionOrder &order = old.getSets().getOrder();
   for (InstructionOp barrier : old.getKernel().getOps<InstructionOp>()) {
     if (!barrier.getBarrier() || !barrier.getBarrier().isGlobal() ||
@@ -453,20 +455,21 @@ static SmallVector<InstructionOp> findOpenBarriers(Execution &old,
     };
     for (Value iname : llvm::filter_to_vector(link.oldInames, isTagged))
       for (auto &[storage, list] : old.getStorages()) {
-        auto has = [&, &list = list](bool isWrite) {
-          return llvm::any_of(list, [&](const Access *access) {
-            InstructionOp op = access->instruction;
-            return access->isWrite == isWrite && op.isWithin(iname) &&
-                   (isWrite ? order.precedes(op, barrier)
-                            : order.precedes(barrier, op));
-          });
-        };
-        if (old.spaceOf(list[0]->variable) != AddressSpace::Global &&
-            has(true) && has(false))
-          barriers.push_back(barrier);
+        if (old.spaceOf(list[0]->variable) == AddressSpace::Global)
+          continue;
+        std::array<SmallVector<InstructionOp>, 2> ends;
+        for (const Access *access : list)
+          if (InstructionOp op = access->instruction;
+              op.isWithin(iname) &&
+              (access->isWrite ? order.precedes(op, barrier)
+                               : order.precedes(barrier, op)))
+            ends[access->isWrite].push_back(op);
+        for (InstructionOp store : ends[true])
+          for (InstructionOp use : ends[false])
+            crossings.insert({store, use});
       }
   }
-  return barriers;
+  return llvm::to_vector(crossings);
 }
 
 Verdict compareFlow(KernelOp before, KernelOp after, const Changes &changes) {
@@ -477,8 +480,8 @@ Verdict compareFlow(KernelOp before, KernelOp after, const Changes &changes) {
   Links &links = comparison.getLinks();
   FrozenSets frozenOld(old.getSets()), frozenNow(now.getSets());
   if (Verdict verdict = comparison.run()) {
-    comparison.openBarriers = findOpenBarriers(old, links);
-    if (comparison.openBarriers.empty() || (verdict = comparison.run()))
+    comparison.openCrossings = findOpenCrossings(old, links);
+    if (comparison.openCrossings.empty() || (verdict = comparison.run()))
       return verdict;
   }
 

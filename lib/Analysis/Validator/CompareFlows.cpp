@@ -66,7 +66,56 @@ Verdict Comparison::checkSourceOrder(const Flow &flow) {
   return std::nullopt;
 }
 
-/// `subject` is a read, or a write for what the kernel leaves.
+/// Whether, of the runs that an edit adds to `instruction` or takes from it,
+/// none but the last leaves a trace.
+bool Comparison::leavesOnlyLastRun(InstructionOp instruction) {
+  const Link &link = links.linkOf(instruction, instruction.getWithin());
+  auto isInChangedLoop = [&](InstructionOp user) {
+    InstructionOp image = links.imageOf(user);
+    return llvm::any_of(link.oldInames,
+                        [&](Value iname) {
+                          return link.definitionOf(iname).isDropped &&
+                                 user.isWithin(iname);
+                        }) ||
+           llvm::any_of(link.addedInames, [&](Value iname) {
+             return image && image.isWithin(iname);
+           });
+  };
+  SetVector<InstructionOp> reached;
+  reached.insert(instruction);
+  for (size_t next = 0; next < reached.size(); ++next)
+    for (const Access &write : old.getAccesses().of(reached[next])) {
+      if (!write.isWrite)
+        continue;
+      if (!footprint(sets, write).isExact || !reshaped.contains(reached[next]))
+        return false;
+      for (const Access *read : old.accessesTo(write.variable))
+        if (!read->isWrite && isInChangedLoop(read->instruction))
+          reached.insert(read->instruction);
+    }
+  return true;
+}
+
+/// An update hides nothing, so all runs of a repeated or hoisted `read`
+/// together may see the same ones while a single run sees only some. Gives the
+/// pairs that such a run lacks. `is` has the new inames of the read.
+isl::Set Comparison::findUnevenSources(const Access &read, const isl::Set &was,
+                                       const isl::Set &is) {
+  const Link &link = links.linkOf(read);
+  isl::Set runs = links.relation(link, reader) &
+                  sets.rename(evaluatedInstances(sets, read.op).set,
+                              link.oldInames, reader);
+  SmallVector<Value> unrelated = links.imageOf(read)->getInames();
+  llvm::erase_if(unrelated, [&](Value iname) {
+    return llvm::is_contained(link.newInames, iname);
+  });
+  isl::Set before = own(isl_set_params(was.copy())) & runs;
+  isl::Set after = isl::projectOut(own(isl_set_params(is.copy())),
+                                   sets.ids(unrelated, reader)) &
+                   runs;
+  return (before - after) | (after - before);
+}
+
 /// The instances of `instruction` whose results something may read. Null for
 /// all.
 isl::Set Comparison::findNeeded(InstructionOp instruction) {
@@ -88,6 +137,7 @@ isl::Set Comparison::findNeeded(InstructionOp instruction) {
   return sets.rename(needed, instruction.getWithin(), reader);
 }
 
+/// `subject` is a read, or a write for what the kernel leaves.
 Verdict Comparison::checkFlow(const Access &subject, AccessList writes,
                               const isl::Set &needed) {
   bool isFinal = subject.isWrite;
@@ -139,6 +189,8 @@ Verdict Comparison::checkFlow(const Access &subject, AccessList writes,
     return links.withoutDropped(set & compared, link, reader);
   };
 
+  bool needsEachRun = !isFinal && !link.isOneToOne && !old.isUpdate(subject) &&
+                      !leavesOnlyLastRun(subject.instruction);
   std::optional<std::pair<const Access *, isl::Set>> gained;
   for (const Access *write : writes) {
     const Link &own = links.linkOf(*write);
@@ -146,8 +198,20 @@ Verdict Comparison::checkFlow(const Access &subject, AccessList writes,
     if (isl_set_plain_is_empty(x.get()) == isl_bool_true &&
         isl_set_plain_is_empty(y.get()) == isl_bool_true)
       continue;
+    y = links.toOld(y, own, 0);
+    if (needsEachRun && old.isUpdate(*write) &&
+        isl::isEmpty(
+            findUnevenSources(subject, links.withoutDropped(x, own, 0), y) &
+            compared) != Answer::Yes)
+      return Violation{
+          subject.op->getLoc(),
+          llvm::formatv("what '{0}' does with '{1}' depends on how many "
+                        "updates of '{2}' come before it",
+                        InstructionOp(subject.instruction).getName(),
+                        VariableOp(subject.variable).getName(),
+                        InstructionOp(write->instruction).getName())};
     x = links.withoutDropped(normalize(x, false), own, 0);
-    y = normalize(links.toOld(y, own, 0), true);
+    y = normalize(y, true);
     if (isl::isEqual(x, y) == Answer::Yes)
       continue;
     // Instances that store the same value are one source.

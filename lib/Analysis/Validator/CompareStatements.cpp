@@ -25,9 +25,10 @@ Verdict Comparison::findOtherPoints(InstructionOp instruction,
   const Link &link = links.linkOf(instruction, inames);
   KernelSets &others = now.getSets();
   // Replacing inames by a one-to-one image rewrites domains, but moves no
-  // point.
+  // point. Replacing several ties each one's range to what nested in another.
   bool isImage =
       !changes.inames.empty() &&
+      (changes.inames.size() == 1 || link.isReplaced) &&
       llvm::all_of(changes.inames, [](auto &entry) { return entry.isGone; });
   if (changes.changesPoints || isImage || keptPoints.lookup(&link) ||
       (keptPoints[&link] = haveSameDomains(sets, others, link)))

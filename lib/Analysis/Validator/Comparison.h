@@ -24,8 +24,10 @@ public:
   Verdict checkMovedReads();
   Links &getLinks() { return links; }
 
-  /// Global barriers across which the old version has no order to keep.
-  SmallVector<InstructionOp> openBarriers;
+  /// Pairs of instructions that store a private value and use it, with a global
+  /// barrier between them. The old version has no order to keep from the first,
+  /// and what it needs, to the second and what needs that.
+  SmallVector<std::pair<InstructionOp, InstructionOp>> openCrossings;
 
 private:
   static constexpr unsigned reader = Flow::reader;
@@ -47,6 +49,9 @@ private:
   Verdict checkFlows(AccessList list);
   Verdict checkFlow(const Access &subject, AccessList writes,
                     const isl::Set &needed = {});
+  bool leavesOnlyLastRun(InstructionOp instruction);
+  isl::Set findUnevenSources(const Access &read, const isl::Set &was,
+                             const isl::Set &is);
   isl::Set findNeeded(InstructionOp instruction);
   Verdict checkContenders(const Access &read, AccessList list);
   Verdict checkSourceOrder(const Flow &flow);

@@ -122,9 +122,10 @@ const Link &Links::linkOf(InstructionOp instruction, ValueRange inames) {
       used.insert(KernelSets::valueOf(id));
   }
   link.newInames = image.getWithin();
-  link.isOneToOne &=
-      link.isReplaced ||
-      llvm::all_of(link.newInames, [&](Value v) { return used.contains(v); });
+  for (Value iname : link.newInames)
+    if (!link.isReplaced && !used.contains(iname))
+      link.addedInames.push_back(iname);
+  link.isOneToOne &= link.addedInames.empty();
   for (Value iname : loops)
     if (used.remove(iname) && !image.isWithin(iname))
       link.newInames.push_back(iname);

@@ -26,6 +26,8 @@ struct Link {
   }
 
   SmallVector<Value> oldInames, newInames;
+  /// The new loops that repeat the instruction.
+  SmallVector<Value, 1> addedInames;
   SmallVector<Definition, 4> definitions;
   /// Whether the instruction is neither repeated nor hoisted.
   bool isOneToOne = true;
