@@ -2,6 +2,7 @@
 
 #include "LoopyDialect/Analysis/Grid.h"
 #include "LoopyDialect/Analysis/Accesses.h"
+#include "LoopyDialect/Polyhedral/Extrema.h"
 
 namespace mlir::loopy {
 
@@ -107,6 +108,9 @@ measureIname(KernelSets &sets, Value iname, ArrayRef<Value> loops) {
   isl::Set range = isl::toDimensions(
       isl::gist(sets.withoutData(sets.instances(inames)), sets.assumptions()),
       sets.id(iname));
+  // Guards keep any further groups idle.
+  if (isl::Set hull = isLocal ? isl::Set() : isl::findPlainerHull(range))
+    range = hull;
   isl::PwAff exact = own(isl_set_dim_min(range.copy(), 0));
   isl::PwAff lower = onlyPiece(exact);
   if (!lower)

@@ -38,4 +38,19 @@ Val greatest(const Set &set, unsigned dimension) {
   return greatest(set, coordinate(set, dimension));
 }
 
+Set findPlainerHull(const Set &set) {
+  int divisions = 0;
+  for (const BasicSet &part : basicSets(set))
+    divisions += isl_basic_set_dim(part.get(), isl_dim_div);
+  if (divisions * isl_set_n_basic_set(set.get()) < 2)
+    return {};
+  Set loose = coalesce(own(isl_set_remove_divs(set.copy())));
+  for (const Set &hull :
+       {own(isl_set_from_basic_set(isl_set_bounded_simple_hull(loose.copy()))),
+        loose})
+    if (isl_set_is_bounded(hull.get()) == isl_bool_true)
+      return hull;
+  return {};
+}
+
 } // namespace mlir::loopy::isl

@@ -151,7 +151,8 @@ bool Launcher::shareOut(const Nest &nest, const Sharing &sharing) {
   for (const Loop &each : nest.loops)
     if (each.isCommon)
       common.push_back(each.name);
-  for (const Loop *each : llvm::reverse(nest.getGridLoops()))
+  SmallVector<const Loop *> grid = nest.getGridLoops();
+  for (const Loop *each : llvm::reverse(grid))
     axes.push_back(each->name);
   if (axes.size() != common.size() + 1)
     return false;

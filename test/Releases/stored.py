@@ -1,5 +1,5 @@
 # REQUIRES: x86_64
-# RUN: rm -rf %t && mkdir %t && cd %t && env PYTHONPATH=%source/python %{preload} %python %s %S/Inputs
+# RUN: rm -rf %t && mkdir %t && cd %t && env PYTHONPATH=%source/python %python %s %S/Inputs
 """What each release in Inputs/ has read or written still opens, and gives the same values."""
 
 import lzma

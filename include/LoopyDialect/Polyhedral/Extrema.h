@@ -16,6 +16,11 @@ Val greatest(const Set &set, const Aff &function);
 Val least(const Set &set, unsigned dimension = 0);
 Val greatest(const Set &set, unsigned dimension = 0);
 
+/// A superset with plain bounds, for a set whose own take several divisions, or
+/// one and cases, which makes each question about them slow. Null for any other
+/// set, or if there are none.
+Set findPlainerHull(const Set &set);
+
 } // namespace mlir::loopy::isl
 
 #endif

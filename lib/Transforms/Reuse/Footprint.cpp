@@ -83,19 +83,13 @@ static std::optional<int64_t> widthOf(const isl::Set &range) {
       isl::greatest(own(isl_set_sum(range.copy(), isl_set_neg(range.copy())))));
 }
 
-/// The points from the least of `range` to its greatest. Where those take cases
-/// and divisions to tell, each later question would be slow, so plain bounds
-/// take their place unless they cost much room.
-static isl::Set intervalAround(const isl::Set &range, const isl::Set &known) {
-  if (countPieces(range) > 1 &&
-      isl_set_involves_locals(range.get()) == isl_bool_true) {
-    isl::Set hull = own(isl_set_from_basic_set(isl_set_bounded_simple_hull(
-        isl_set_remove_divs((range & known).release()))));
-    std::optional<int64_t> width = widthOf(range & known);
-    if (isl_set_is_bounded(hull.get()) == isl_bool_true &&
-        (!width || widthOf(hull).value_or(INT64_MAX) / 2 <= *width))
-      return hull;
-  }
+/// The points from the least of `range` to its greatest, or a plainer interval
+/// that is at most twice as long.
+static isl::Set intervalAround(isl::Set range, const isl::Set &known) {
+  if (isl::Set hull = isl::findPlainerHull(range & known))
+    if (std::optional<int64_t> width = widthOf(range & known);
+        !width || widthOf(hull).value_or(INT64_MAX) / 2 <= *width)
+      range = hull;
   auto beyond = [&](isl_map *(*order)(isl_space *)) {
     return isl::coalesce(own(
         isl_set_apply(range.copy(), order(isl_set_get_space(range.get())))));

@@ -1,4 +1,4 @@
-# RUN: env PYTHONPATH=%source/python %{preload} %python %s %S/Inputs %t
+# RUN: env PYTHONPATH=%source/python %python %s %S/Inputs %t
 """Whole functions give NumPy's values: unscheduled, in chains, op by op, and bufferized."""
 
 import subprocess
