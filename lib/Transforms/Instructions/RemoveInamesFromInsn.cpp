@@ -8,13 +8,14 @@
 
 namespace mlir::loopy {
 
-/// Whether `instruction` computes with `iname`, or has a loop that it bounds.
+/// Whether `instruction` computes with or scans along `iname`, or has a loop
+/// that it bounds.
 static bool dependsOnIname(KernelSets &sets, InstructionOp instruction,
                            Value iname) {
   bool isUsed = false;
   walkThroughRules(instruction, [&](Operation *op) {
     for (OpOperand &use : op->getOpOperands())
-      isUsed |= use.get() == iname && isValueUse(use);
+      isUsed |= use.get() == iname && (isValueUse(use) || isa<ScanOp>(op));
   });
   SetVector<Value> loops = loopsOf(instruction);
   SmallVector<Value> outer = instruction.getWithin();

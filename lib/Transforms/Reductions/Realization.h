@@ -16,8 +16,9 @@ inline SmallVector<Value> without(ValueRange values, ValueRange removed) {
 /// Whether the terms must be combined in their order. `argmin` and `argmax`
 /// carry keys instead.
 inline bool needsOrder(ReduceOp reduce) {
-  return CollectiveOpInterface(reduce).dependsOnOrder() &&
-         !isArgumentReduction(reduce.getKind());
+  // In this order it does not look at the body, which may have been moved.
+  return !isArgumentReduction(reduce.getKind()) &&
+         CollectiveOpInterface(reduce).dependsOnOrder();
 }
 
 /// Refuses the hardware inames that `op` cannot run over.
