@@ -105,12 +105,14 @@ measureIname(KernelSets &sets, Value iname, ArrayRef<Value> loops) {
                                        sets.constant(1)};
   SmallVector<Value> inames(loops);
   inames.push_back(iname);
-  isl::Set range = isl::toDimensions(
-      isl::gist(sets.withoutData(sets.instances(inames)), sets.assumptions()),
-      sets.id(iname));
+  isl::Set range = isl::toDimensions(sets.withoutData(sets.instances(inames)),
+                                     sets.id(iname));
   // Guards keep any further groups idle.
   if (isl::Set hull = isLocal ? isl::Set() : isl::findPlainerHull(range))
     range = hull;
+  range = isl::toDimensions(
+      isl::gist(isl::toParameters(range, sets.id(iname)), sets.assumptions()),
+      sets.id(iname));
   isl::PwAff exact = own(isl_set_dim_min(range.copy(), 0));
   isl::PwAff lower = onlyPiece(exact);
   if (!lower)

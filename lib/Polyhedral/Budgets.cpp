@@ -20,6 +20,7 @@ namespace {
 struct Account {
   uint64_t perQuestion = Context::defaultBudget;
   uint64_t spent = 0, limit = unlimited;
+  uint64_t failures = 0, failureLimit = unlimited;
   /// What a step of the current question counts as.
   uint64_t weight = 1;
 };
@@ -63,7 +64,10 @@ static uint64_t countSteps(isl_ctx *context) {
 
 void renewBudget(isl_ctx *context) {
   if (account.limit != unlimited && context == threadContext().get()) {
+    account.failures += isl_ctx_last_error(context) == isl_error_quota;
     account.spent += countSteps(context) * std::exchange(account.weight, 1);
+    if (account.failures >= account.failureLimit)
+      account.limit = std::min(account.limit, account.spent);
     setMaximum();
   }
   isl_ctx_reset_error(context);
@@ -88,15 +92,21 @@ unsigned long exchangeQuestionBudget(unsigned long steps) {
   return former;
 }
 
-TotalBudget::TotalBudget(uint64_t steps) : former(account.limit) {
+TotalBudget::TotalBudget(uint64_t steps, uint64_t failures) {
   threadContext().renewBudget();
-  account.limit = std::min(former, llvm::SaturatingAdd(account.spent, steps));
+  formerLimit = account.limit;
+  formerFailureLimit = account.failureLimit;
+  account.limit =
+      std::min(formerLimit, llvm::SaturatingAdd(account.spent, steps));
+  account.failureLimit = std::min(
+      formerFailureLimit, llvm::SaturatingAdd(account.failures, failures));
   setMaximum();
 }
 
 TotalBudget::~TotalBudget() {
   threadContext().renewBudget();
-  account.limit = former;
+  account.limit = formerLimit;
+  account.failureLimit = formerFailureLimit;
   setMaximum();
 }
 

@@ -1,11 +1,16 @@
 // Applies public passes to a kernel, and keeps them as flags.
 
 #include "Script.h"
+#include "LoopyDialect/Polyhedral/Budgets.h"
 #include "LoopyDialect/Transforms/Transformation.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/InterleavedRange.h"
 
 namespace mlir::loopy {
+
+/// A step with so many questions beyond their budget is slow and seldom
+/// proved.
+static constexpr unsigned maxHardQuestions = 2;
 
 std::string matching(ArrayRef<std::string> ids) {
   return ids.empty() ? "" : "id:" + llvm::join(ids, " or id:");
@@ -62,8 +67,10 @@ bool Script::run(StringRef pass, ArrayRef<Setting> settings,
   if (!isAlone)
     words.push_back(("kernel=" + getKernel().getSymName()).str());
   arguments.bind(getKernel());
-  bool isApplied = succeeded(
-      edit.group(pass, [&] { return transformation->apply(edit, arguments); }));
+  bool isApplied = succeeded(edit.group(pass, [&] {
+    isl::TotalBudget patience(UINT64_MAX, maxHardQuestions);
+    return transformation->apply(edit, arguments);
+  }));
   if (!isApplied) {
     schedule.refusals.push_back(
         ("refused --" + pass + "=\"" + llvm::join(words, " ") + "\"").str());

@@ -12,15 +12,16 @@ namespace mlir::loopy::isl {
 
 /// While it lives, all questions in this thread's context share `steps`, and
 /// what is left of the total around it. After that only trivial ones succeed.
+/// It is also spent once `failures` questions have used up their own steps.
 class TotalBudget {
 public:
-  explicit TotalBudget(uint64_t steps);
+  explicit TotalBudget(uint64_t steps, uint64_t failures = UINT64_MAX);
   TotalBudget(const TotalBudget &) = delete;
   TotalBudget &operator=(const TotalBudget &) = delete;
   ~TotalBudget();
 
 private:
-  uint64_t former;
+  uint64_t formerLimit, formerFailureLimit;
 };
 
 /// Whether the questions that have ended have used up the innermost total.

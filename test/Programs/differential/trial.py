@@ -128,6 +128,10 @@ class Trial:
     def lower(self):
         reply = self.ask("check")
         self.refusal = reply["message"] or None
+        if self.refusal and not self.chain.steps and self.refusal.startswith("nothing has written"):
+            # The interpreter must meet such a read too, with the sizes in the message.
+            sizes = re.findall(r"\b([nm]) = (\d+)", self.refusal)
+            self.interpret({"n": 0, "m": 0} | {key: int(value) for key, value in sizes})
         if self.refusal and not self.chain.steps and "--save-and-reload-temporaries" not in self.refusal:
             self.expect_success("good kernel refused", self.refusal)
         if self.refusal and self.refusal.startswith("race on") and (prepared := self.get_prepared()):
