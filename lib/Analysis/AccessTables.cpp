@@ -14,14 +14,17 @@ static bool isDirectlyInBody(const Access &access) {
 }
 
 KernelAccesses::KernelAccesses(KernelSets &sets) : sets(sets) {
-  DenseMap<Operation *, Operation *> lastReaders;
+  // Reads with different marks stand for different things.
+  DenseMap<std::pair<Operation *, Attribute>, Operation *> lastReaders;
   for (InstructionOp instruction : sets.getKernel().getOps<InstructionOp>()) {
     std::vector<Access> &list = accesses[instruction];
     for (const Access &access : collectAccesses(instruction, sets)) {
       bool isScalarRead = !access.isWrite && !access.isAtomic &&
                           access.indices.empty() && isDirectlyInBody(access);
-      if (!isScalarRead || std::exchange(lastReaders[access.variable],
-                                         instruction) != instruction)
+      if (!isScalarRead ||
+          std::exchange(lastReaders[{access.variable,
+                                     access.op->getRawDictionaryAttrs()}],
+                        instruction) != instruction)
         list.push_back(access);
     }
   }

@@ -8,6 +8,7 @@
 
 #include "LoopyDialect/Analysis/Execution.h"
 #include "LoopyDialect/Transforms/Inames.h"
+#include "LoopyDialect/Transforms/Transaction.h"
 #include "Realization.h"
 
 namespace mlir::loopy {
@@ -26,17 +27,47 @@ findStages(InstructionOrder &order, Value loop) {
   std::vector<SmallVector<InstructionOp>> stages;
   if (!isOccupied || reducing.empty())
     return stages;
-  DenseMap<Value, unsigned> passed;
-  for (InstructionOp instruction : order.getSorted()) {
-    unsigned stage = 0;
-    for (Value earlier : instruction.getAfter())
-      stage = std::max(stage, passed.lookup(earlier));
-    bool reduces = reducing.contains(instruction);
-    passed[instruction] = stage + reduces;
-    if (!reduces && !instruction.isWithin(loop))
-      continue;
-    stages.resize(std::max<size_t>(stages.size(), stage + 1));
-    stages[stage].push_back(instruction);
+  auto isMember = [&](InstructionOp op) {
+    return reducing.contains(op) || op.isWithin(loop);
+  };
+  DenseMap<Value, unsigned> stageOf;
+  auto follow = [&] {
+    for (InstructionOp op : order.getSorted())
+      for (Value earlier : op.getAfter()) {
+        unsigned least = stageOf.lookup(earlier) +
+                         reducing.contains(earlier.getDefiningOp());
+        stageOf[op] = std::max(stageOf.lookup(op), least);
+      }
+  };
+  follow();
+
+  // A reduction holds what it needs in its stage, and that holds its other
+  // users. The rest joins what needs it, as the reset of a total does.
+  DenseSet<Value> held;
+  for (InstructionOp op : llvm::reverse(order.getSorted()))
+    if (reducing.contains(op) || held.contains(op)) {
+      held.insert(op);
+      for (Value earlier : op.getAfter())
+        if (stageOf.lookup(earlier) == stageOf.lookup(op))
+          held.insert(earlier);
+    }
+  for (InstructionOp op : order.getSorted())
+    for (Value earlier : op.getAfter())
+      if (held.contains(earlier) && isMember(asInstruction(earlier)) &&
+          stageOf.lookup(earlier) == stageOf.lookup(op))
+        held.insert(op);
+  for (InstructionOp op : llvm::reverse(order.getSorted()))
+    for (Value earlier : op.getAfter())
+      if (!held.contains(earlier) && isMember(op) &&
+          isMember(asInstruction(earlier)))
+        stageOf[earlier] =
+            std::max(stageOf.lookup(earlier), stageOf.lookup(op));
+  follow();
+
+  for (InstructionOp op :
+       llvm::make_filter_range(order.getSorted(), isMember)) {
+    stages.resize(std::max<size_t>(stages.size(), stageOf.lookup(op) + 1));
+    stages[stageOf.lookup(op)].push_back(op);
   }
   return stages;
 }
@@ -98,7 +129,7 @@ static LogicalResult checkCopies(KernelOp kernel, Value loop) {
   return success();
 }
 
-static LogicalResult separate(KernelOp kernel, InameOp loop,
+static LogicalResult separate(KernelOp kernel, Changes &changes, InameOp loop,
                               ArrayRef<InstructionOp> stage) {
   KernelSets sets(kernel);
   auto copies =
@@ -107,6 +138,7 @@ static LogicalResult separate(KernelOp kernel, InameOp loop,
   if (failed(copies))
     return failure();
   InameOp copy = asIname(copies->front());
+  changes.move(loop, copy);
   copy.setTagAttr(loop.getTagAttr());
   copy.setSlabsAttr(loop.getSlabsAttr());
   for (PriorityOp priority : kernel.list<PriorityOp>())
@@ -125,9 +157,20 @@ LogicalResult separateLoopsAtReductions(KernelOp kernel) {
       continue;
     if (failed(checkScalars(stages, loop)) || failed(checkCopies(kernel, loop)))
       return failure();
-    for (ArrayRef<InstructionOp> stage : ArrayRef(stages).drop_back())
-      if (failed(separate(kernel, loop, stage)))
-        return failure();
+    // An instruction may share the loop with two stages, and can have only one.
+    auto cut = [&](Changes &changes) {
+      return success(
+          llvm::all_of(ArrayRef(stages).drop_back(), [&](auto &stage) {
+            return succeeded(separate(kernel, changes, loop, stage));
+          }));
+    };
+    Transaction edit(kernel);
+    if (failed(edit.apply("",
+                          "ending the loop '" + loop.getName() +
+                              "' for a reduction over it",
+                          cut)) ||
+        failed(edit.commit()))
+      return failure();
   }
   return success();
 }
