@@ -217,8 +217,11 @@ Verdict Comparison::checkFlow(const Access &subject, AccessList writes,
     // Instances that store the same value are one source.
     SmallVector<Value> idle = write->getInames();
     if (footprint(sets, *write).isExact) {
-      llvm::erase_if(idle, [used = old.valueInames(*write)](Value iname) {
-        return llvm::is_contained(used, iname);
+      // Unless the read tells its element, they must also store it to the same.
+      bool isKnown = isFinal || footprint(sets, subject).isExact;
+      llvm::erase_if(idle, [&, used = old.valueInames(*write)](Value iname) {
+        return llvm::is_contained(used, iname) ||
+               (!isKnown && isSubscriptedBy(*write, iname));
       });
     } else {
       idle.clear();

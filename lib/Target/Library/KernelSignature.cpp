@@ -221,6 +221,8 @@ private:
   LogicalResult addAssumptions(runtime::Signature &signature) {
     if (kernel.getOps<AssumeOp>().empty())
       return success();
+    // The questions about the arguments may have run out of steps.
+    sets.getContext().renewBudget();
     isl::Set facts = isl::coalesce(sets.assumptions());
     isl::AstBuild build = own(isl_ast_build_from_context(
         isl_set_universe(isl_set_get_space(facts.get()))));
