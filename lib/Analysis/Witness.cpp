@@ -56,7 +56,9 @@ std::string Witness::iteration(ValueRange inames, unsigned copy) const {
 
 std::string Witness::element(VariableOp variable) const {
   std::string name = variable.getName().str();
-  if (variable.getRank() == 0 || subscripts.empty())
+  // Subscripts that were compared digit by digit name no element.
+  if (variable.getRank() == 0 ||
+      (subscripts.size() != variable.getRank() && subscripts.size() != 1))
     return name;
   std::string list = "[" + llvm::join(subscripts, ", ") + "]";
   return name +

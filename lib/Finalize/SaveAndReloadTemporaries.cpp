@@ -4,6 +4,7 @@
 #include "LoopyDialect/Analysis/InameRanges.h"
 #include "LoopyDialect/Analysis/Liveness.h"
 #include "LoopyDialect/Analysis/SetExpressions.h"
+#include "LoopyDialect/Analysis/Validator.h"
 #include "LoopyDialect/Dialect/Dtypes.h"
 #include "LoopyDialect/Dialect/Editing.h"
 #include "LoopyDialect/Transforms/Additions.h"
@@ -320,6 +321,20 @@ static void pinToLaunches(KernelOp kernel, const Launches &launches) {
     later.getAfterMutable().append(earlier.getResult());
 }
 
+/// Copies through a slot would hide that the space is wider than the meant one.
+static LogicalResult checkMeantSpace(VariableOp variable) {
+  auto meant = variable->getAttrOfType<StringAttr>(meantSpaceMark);
+  if (!meant ||
+      symbolizeAddressSpace(meant.getValue()) >= variable.getEffectiveSpace())
+    return success();
+  InFlightDiagnostic error = emitError(variable.getLoc());
+  error << "cannot save '" << variable.getName()
+        << "' across a launch: this schedule keeps the result only if it is "
+        << meant.getValue();
+  blamePasses(error, variable.getResult());
+  return error;
+}
+
 static LogicalResult saveAndReload(KernelOp kernel) {
   if (failed(linearize(kernel)))
     return failure();
@@ -331,7 +346,11 @@ static LogicalResult saveAndReload(KernelOp kernel) {
       launches[launch].grid = std::make_unique<Grid>(additions.sets, launch);
     });
     for (LiveStorage &live : storages)
-      if (failed(Saver(additions, live, launches).run()))
+      if (llvm::any_of(live.variables,
+                       [](VariableOp variable) {
+                         return failed(checkMeantSpace(variable));
+                       }) ||
+          failed(Saver(additions, live, launches).run()))
         return failure();
     pinToLaunches(kernel, launches);
   }

@@ -242,7 +242,8 @@ bool Comparison::isExempt(const Access &a, const Access &b) {
     return (leadsTo(a.instruction, store) && leadsTo(use, b.instruction)) ||
            (leadsTo(b.instruction, store) && leadsTo(use, a.instruction));
   };
-  if (llvm::any_of(openCrossings, parts))
+  if (llvm::any_of(openCrossings, parts) &&
+      old.spaceOf(a.variable) == AddressSpace::Global)
     return true;
   const Access *x = links.imageOf(a), *y = links.imageOf(b);
   bool isDeclared = declareNosync(a, b) || (x && y && declareNosync(*x, *y));

@@ -56,7 +56,7 @@ LogicalResult Scanner::scanTile(ValueRange outerLoops, ArrayRef<Level> levels,
   for (const Level &level : levels)
     llvm::append_range(loops, level.loops);
   IRMapping copies;
-  if (failed(copyLoops(loops, around, copies)))
+  if (failed(checkNesting(loops)) || failed(copyLoops(loops, around, copies)))
     return failure();
   std::optional<std::pair<Cells, InstructionOp>> running;
   if (!outerLoops.empty()) {

@@ -98,8 +98,9 @@ void Scanner::replaceByRest(const Cells &earlier, ValueRange rest) {
   replace(results);
 }
 
-FailureOr<std::pair<Scanner::Cells, InstructionOp>>
-Scanner::startTotal(ValueRange loops) {
+LogicalResult Scanner::checkNesting(ValueRange loops) {
+  if (loops.empty())
+    return success();
   for (auto [outer, inner] : llvm::zip(loops, loops.drop_front()))
     if (llvm::find(nest, outer) > llvm::find(nest, inner)) {
       InFlightDiagnostic error = refuse();
@@ -108,6 +109,13 @@ Scanner::startTotal(ValueRange loops) {
       error.attachNote() << "nest the loops in the order of the scan";
       return error;
     }
+  return success();
+}
+
+FailureOr<std::pair<Scanner::Cells, InstructionOp>>
+Scanner::startTotal(ValueRange loops) {
+  if (failed(checkNesting(loops)))
+    return failure();
   // A row whose loop is further in takes turns with the others.
   Values inside(llvm::find(nest, loops[0]), nest.end());
   Values rows = without(inside, inames);

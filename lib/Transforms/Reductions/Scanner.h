@@ -64,6 +64,8 @@ private:
   bool fitsRegisters(ValueRange loops);
   /// Refuses a loop of the instruction that stands inside the tile's `loops`.
   LogicalResult checkInnermost(ValueRange loops);
+  /// Refuses `loops` unless they nest in the order given.
+  LogicalResult checkNesting(ValueRange loops);
   /// Has the work-items of `levels` keep their prefixes in private arrays.
   LogicalResult scanTile(ValueRange outerLoops, ArrayRef<Level> levels,
                          bool looksBack);
