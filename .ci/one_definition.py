@@ -34,7 +34,8 @@ def main() -> int:
     files = subprocess.check_output(["git", "ls-files", "*.h", "*.cpp", ":!examples"], cwd=ROOT, text=True).splitlines()
     homes: dict[str, str] = {}
     clashes = [f"{file}: error: {homes[name]} defines '{name}' too\n"
-               for file in files for name in find_types((ROOT / file).read_text()) if homes.setdefault(name, file) != file]
+               for file in files for name in find_types((ROOT / file).read_text())
+               if homes.setdefault(name, file) != file]
     print(*clashes, sep="", end="")
     return bool(clashes)
 

@@ -8,6 +8,7 @@ on, be it through two private names that clash, are checked apart until single f
 from __future__ import annotations
 
 import argparse
+import functools
 import json
 import os
 import re
@@ -21,9 +22,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BATCH = 80
-# Close enough to the names that a file keeps to itself. A miss costs only a repeated run.
-PRIVATE_NAME = re.compile(r"^(?:(?:struct|class|enum class|enum) (\w+)(?: [{:]|\n)|using (\w+) =(.*)"
-                          r"|(?:static|constexpr) [^(=;{]*?(\w+)(?:\(| =|\[|;| ?\{))", re.MULTILINE)
+# Close enough to the names that a file declares outside its classes. A miss costs only a repeated run.
+NAME = re.compile(r"^(?:(?:struct|class|enum class|enum) (\w+)(?: [{:]|\n)|using (\w+) =(.*)"
+                  r'|(?:static|constexpr|inline|int|extern "C") [^(=;{]*?(\w+)(?:\(| =|\[|;| ?\{))', re.MULTILINE)
 
 
 def read_flags() -> dict[Path, tuple[str, ...]]:
@@ -37,20 +38,29 @@ def read_flags() -> dict[Path, tuple[str, ...]]:
     return {ROOT / name: built.get(ROOT / name, others) for name in names}
 
 
+@functools.cache
+def find_names(file: Path) -> frozenset[tuple[str, str]]:
+    """The names in `file` and in the project's headers that it includes, each with its home or what it stands for."""
+    text = file.read_text()
+    names = frozenset((kind or alias or value, meaning or str(file))
+                      for kind, alias, meaning, value in NAME.findall(text))
+    headers = [(folder / name).resolve() for name in re.findall(r'^#include "(.*)"', text, re.MULTILINE)
+               for folder in (file.parent, ROOT / "include")]
+    return names.union(*(find_names(header) for header in headers if header.exists()))
+
+
 def form_batches(sources: list[Path]) -> list[list[Path]]:
-    """Groups in which no two files define the same name."""
-    batches: list[tuple[list[Path], dict[str, object]]] = []
+    """Groups in which no file gives another meaning to a name."""
+    batches: list[tuple[list[Path], set[tuple[str, str]]]] = []
     for source in sources:
-        # An alias may be repeated.
-        names = {kind or alias or value: meaning or source
-                 for kind, alias, meaning, value in PRIVATE_NAME.findall(source.read_text())}
+        names = find_names(source)
         for members, taken in batches:
-            if len(members) < BATCH and all(taken.get(name, meaning) == meaning for name, meaning in names.items()):
+            if len(members) < BATCH and {name for name, _ in names - taken}.isdisjoint(name for name, _ in taken):
                 members.append(source)
                 taken |= names
                 break
         else:
-            batches.append(([source], names))
+            batches.append(([source], set(names)))
     return [members for members, _ in batches]
 
 
@@ -69,12 +79,13 @@ def passes(sources: list[Path], flags: tuple[str, ...]) -> bool:
     blamed = {Path(line.partition(":")[0]) for line in done.stdout.splitlines() if ": error: " in line}
     if blamed and blamed < set(sources):
         return passes(sorted(blamed), flags)
-    return passes(sources[::2], flags) and passes(sources[1::2], flags)
+    half = len(sources) // 2
+    return passes(sources[:half], flags) and passes(sources[half:], flags)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("paths", nargs="*", type=Path, default=[ROOT], help="the files and folders to check; by default all")
+    parser.add_argument("paths", nargs="*", type=Path, default=[ROOT], help="files and folders; by default all")
     paths = [path.resolve() for path in parser.parse_args().paths]
     alike = defaultdict(list)
     for source, flags in read_flags().items():

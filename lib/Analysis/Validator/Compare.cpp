@@ -237,10 +237,17 @@ bool Comparison::isExempt(const Access &a, const Access &b) {
   auto leadsTo = [&](InstructionOp first, InstructionOp second) {
     return first == second || order.precedes(first, second);
   };
-  auto parts = [&](std::pair<InstructionOp, InstructionOp> crossing) {
-    auto [store, use] = crossing;
-    return (leadsTo(a.instruction, store) && leadsTo(use, b.instruction)) ||
-           (leadsTo(b.instruction, store) && leadsTo(use, a.instruction));
+  auto parts = [&](const Crossing &way) {
+    auto isOnWay = [&](InstructionOp op) {
+      return leadsTo(op, way.store) || leadsTo(way.use, op) ||
+             (leadsTo(way.store, op) && leadsTo(op, way.use));
+    };
+    auto crosses = [&](InstructionOp first, InstructionOp second) {
+      return leadsTo(first, way.barrier) && leadsTo(way.barrier, second);
+    };
+    return isOnWay(a.instruction) && isOnWay(b.instruction) &&
+           (crosses(a.instruction, b.instruction) ||
+            crosses(b.instruction, a.instruction));
   };
   if (llvm::any_of(openCrossings, parts) &&
       old.spaceOf(a.variable) == AddressSpace::Global)
@@ -439,10 +446,9 @@ Verdict Comparison::checkMovedReads() {
 }
 
 /// A sequential loop cannot carry a private value across a global barrier, so
-/// the order of its two ends is open until that loop is a hardware axis.
-static SmallVector<std::pair<InstructionOp, InstructionOp>>
-findOpenCrossings(Execution &old, Links &links) {
-  SetVector<std::pair<InstructionOp, InstructionOp>> crossings;
+/// the order along its way is open until that loop is a hardware axis.
+static SmallVector<Crossing> findOpenCrossings(Execution &old, Links &links) {
+  SmallVector<Crossing> crossings;
   InstructionOrder &order = old.getSets().getOrder();
   for (InstructionOp barrier : old.getKernel().getOps<InstructionOp>()) {
     if (!barrier.getBarrier() || !barrier.getBarrier().isGlobal() ||
@@ -467,10 +473,10 @@ findOpenCrossings(Execution &old, Links &links) {
             ends[access->isWrite].push_back(op);
         for (InstructionOp store : ends[true])
           for (InstructionOp use : ends[false])
-            crossings.insert({store, use});
+            crossings.push_back({store, barrier, use});
       }
   }
-  return llvm::to_vector(crossings);
+  return crossings;
 }
 
 Verdict compareFlow(KernelOp before, KernelOp after, const Changes &changes) {

@@ -15,6 +15,11 @@ namespace mlir::loopy {
 using Verdict = std::optional<Violation>;
 using AccessList = ArrayRef<const Access *>;
 
+/// A private value's way over a global barrier.
+struct Crossing {
+  InstructionOp store, barrier, use;
+};
+
 class Comparison {
 public:
   Comparison(Execution &old, Execution &now, const Changes &changes);
@@ -24,10 +29,9 @@ public:
   Verdict checkMovedReads();
   Links &getLinks() { return links; }
 
-  /// Pairs of instructions that store a private value and use it, with a global
-  /// barrier between them. The old version has no order to keep from the first,
-  /// and what it needs, to the second and what needs that.
-  SmallVector<std::pair<InstructionOp, InstructionOp>> openCrossings;
+  /// The old version has no order to keep across these, between instructions
+  /// that the store needs, that lie between the ends, or that need the use.
+  SmallVector<Crossing> openCrossings;
 
 private:
   static constexpr unsigned reader = Flow::reader;

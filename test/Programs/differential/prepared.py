@@ -149,7 +149,8 @@ class PreparedKernel:
                 for instruction in self.instructions if name in (None, instruction.id)
                 for access in instruction.accesses if (access.variable, access.direction) == (variable, direction)
                 for point, touched in self.touched(instruction, access, sizes)
-                if element in (touched, ()) and values.items() <= dict(zip(instruction.inames, point, strict=True)).items()}
+                if element in (touched, ())
+                and values.items() <= dict(zip(instruction.inames, point, strict=True)).items()}
 
     def check_witness(self, message):
         """Returns whether it could be checked. Two different instances must touch the element, if one is named."""
