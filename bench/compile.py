@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import os
 import re
 import resource
@@ -37,6 +38,8 @@ def generate(kernel: Kernel) -> tuple[float, str]:
     builder = python_loopy()
     lp = builder.lp
     source = kernel.path.read_text()
+    # The kernel before must not be freed at this one's cost.
+    gc.collect()
     # Its CUDA target has neither complex numbers nor types for rsqrt, so this is its default, OpenCL.
     start = time.process_time()
     with warnings.catch_warnings():

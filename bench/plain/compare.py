@@ -117,6 +117,8 @@ def peers(work: Workload, inputs: Values, torch: Any) -> dict[str, Runner]:
     jax.config.update("jax_default_matmul_precision", "highest")
     arrays = {name: jax.numpy.from_dlpack(value) if torch else jax.numpy.asarray(value)
               for name, value in inputs.items()}
+    # The copies would otherwise run while another side is timed.
+    jax.block_until_ready(arrays)
     jitted = jax.jit(lambda arrays: work.program(jax.numpy, **arrays))
     found: dict[str, Runner] = {}
     if work.jax_on_gpu or not torch:

@@ -8,8 +8,9 @@ def Loopy_KernelOp : Loopy_Op<"kernel",
     The body is a graph region. Position matters in two ways only: arguments are
     in the order of the signature, and instructions that nothing else orders run
     in the order written. `unchecked` lists checks that the author turned off:
-    `"bounds"`, `"order"` or `"races"`. A library does not export a kernel whose
-    `sym_visibility` is `"private"`.
+    `"bounds"`, `"order"` or `"races"`, or their parts `"overruns"`, `"lengths"`
+    and `"updates"`. A library does not export a kernel whose `sym_visibility`
+    is `"private"`.
 
     ```mlir
     loopy.kernel @double {
